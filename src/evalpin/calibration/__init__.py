@@ -1,0 +1,1 @@
+"""Labels, and the evidence that a judge matches them."""

@@ -1,0 +1,1 @@
+"""Reading and writing the text formats that people and evalpin keep."""

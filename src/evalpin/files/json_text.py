@@ -1,0 +1,43 @@
+"""Strict JSON in, and the one spelling of a value that digests are taken over."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from jiter import from_json
+
+from evalpin.errors import EvalpinError
+from evalpin.files.text import syntax_hint
+
+# The standard library's float text has been fixed since Python 3.1; faster encoders have changed theirs.
+canonical = json.JSONEncoder(
+    sort_keys=True, ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False
+).encode
+
+
+def parse_json(text: str, path: str, line: int = 1) -> Any:
+    """One JSON value that starts on `line`. Repeated keys, NaN and nesting past 200 are refused."""
+    try:
+        return from_json(text.encode(), allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
+    except ValueError as error:
+        found = re.fullmatch(r"(.*) at line (\d+) column \d+", str(error), re.DOTALL)
+        cause, offset = (found[1], int(found[2]) - 1) if found else (str(error), 0)
+        raise EvalpinError(
+            f"{path}:{line + offset}: not valid JSON: {cause}",
+            hint=syntax_hint(text, "correct that line; JSON has no comments or trailing commas"),
+        ) from None
+
+
+def parse_lines(text: str, path: str) -> Iterator[tuple[int, Any]]:
+    """The values of a JSON Lines text, each with its line."""
+    # `splitlines` would also split at U+2028, which JSON strings may hold.
+    for number, line in enumerate(text.split("\n"), 1):
+        if line and not line.isspace():
+            yield number, parse_json(line, path, number)
+
+
+def is_json_lines(text: str) -> bool:
+    """Whether the first line is a whole object and more follows."""
+    first, _, rest = text.lstrip().partition("\n")
+    return first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{")

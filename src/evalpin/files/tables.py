@@ -1,0 +1,68 @@
+"""CSV as spreadsheets save it."""
+
+import csv
+import io
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
+
+from evalpin.errors import EvalpinError
+from evalpin.files.text import MAX_BYTES, fold
+
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 20
+
+
+def parse_table(text: str, path: str, known: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row with its line, keyed by folded column names, without its empty cells.
+
+    The header is the row near the top that holds the most `known` names, whatever the separator.
+    """
+    csv.field_size_limit(MAX_BYTES)
+    separator, skip = _find_header(text, known)
+    reader = _reader(text, separator, strict=True)
+    line = 1
+    try:
+        header = [fold(cell) for cell in next(islice(reader, skip, None), [])]
+        if twice := next((name for name in header if name and header.count(name) > 1), None):
+            raise EvalpinError(
+                f"{path}:{reader.line_num}: the column `{twice}` appears twice", hint="rename one of them"
+            )
+        line = reader.line_num + 1
+        for cells in reader:
+            filled = [(column, cell) for column, cell in enumerate(cells) if cell.strip()]
+            if any(column >= len(header) or not header[column] for column, _ in filled):
+                raise EvalpinError(
+                    f"{path}:{line}: a cell stands under no column name",
+                    hint=f"name the column, or quote text that holds `{separator}`",
+                )
+            if filled and len(cells) < len([name for name in header if name]):
+                raise EvalpinError(
+                    f"{path}:{line}: the row has {len(cells)} of the header's {len(header)} cells",
+                    hint=f"remove the row if it is a note; else end it with a `{separator}` per empty cell",
+                )
+            if filled and [fold(cell) for cell in cells] != header:
+                yield line, {header[column]: cell for column, cell in filled}
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise EvalpinError(
+            f"{path}:{line}: not valid CSV: {error}",
+            hint='close the quote, and write a quote in a cell as ""',
+        ) from None
+
+
+def _reader(text: str, separator: str, strict: bool) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=separator, strict=strict, skipinitialspace=True)
+
+
+def _find_header(text: str, known: Collection[str]) -> tuple[str, int]:
+    best, found = (0, 0, 0), (",", 0)
+    for separator in _SEPARATORS:
+        rows = islice(_reader(text[: 1 << 16], separator, strict=False), _HEADER_WITHIN)
+        for number, cells in enumerate(rows):
+            names = {fold(cell) for cell in cells} - {""}
+            matches = len(names.intersection(known))
+            rank = (matches, -number, len(names)) if matches else (0, min(len(names), 2), -number)
+            if rank > best:
+                best, found = rank, (separator, number)
+    return found

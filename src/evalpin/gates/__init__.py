@@ -1,0 +1,1 @@
+"""Rules, stages and sign-offs."""

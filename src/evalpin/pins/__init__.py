@@ -1,0 +1,1 @@
+"""Digests, the lock, and what differs from it."""

@@ -1,0 +1,1 @@
+"""Values turned into text for a terminal, a pull request or a browser."""

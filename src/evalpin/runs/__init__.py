@@ -1,0 +1,1 @@
+"""The run record, stored outputs, and other tools' results."""

@@ -1,0 +1,1 @@
+"""Estimators and tests, as pure functions of counts."""

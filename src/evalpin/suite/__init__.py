@@ -1,0 +1,1 @@
+"""Cases, judges, rubrics and settings, parsed from a snapshot."""
