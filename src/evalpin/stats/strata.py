@@ -15,7 +15,7 @@ from evalpin.stats.rates import Tally
 _SMOOTH = 12  # Strata are taken as normal once their joint sd is this many of their largest step.
 _NEGLIGIBLE = 1e-30
 _EXACT_OUTCOMES = 100_000
-_GRID_WORK = 1_000_000
+_GRID_WORK = 3_000_000
 _TIE = 1e-7  # Sums closer than this many sd differ only by rounding.
 
 
@@ -115,6 +115,8 @@ def _floor(lattices: Iterable[_Lattice], sd: float) -> float:
 def _tails(lattices: dict[float, _Lattice], sd: float, at_most: float) -> float:
     smooth_up_to, smooth_sd = _smooth_part(lattices)
     exact = {step: lattice.masses() for step, lattice in lattices.items() if step > smooth_up_to}
+    if len(exact) > 1:
+        exact = {step: _trim(masses) for step, masses in exact.items()}
     unit = sd * _resolution([len(masses.chances) for masses in exact.values()])
 
     sums, seen = {0: 1.0}, 0.0
