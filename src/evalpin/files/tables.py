@@ -13,8 +13,10 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
 
 
-def parse_table(text: str, path: str, known: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row with its line, keyed by folded column names, without its empty cells.
+def parse_table(
+    text: str, path: str, known: Collection[str], blanks: bool = False
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row with its line, keyed by folded column names, without its empty cells unless `blanks`.
 
     The header is the row near the top that holds the most `known` names, whatever the separator.
     """
@@ -28,6 +30,7 @@ def parse_table(text: str, path: str, known: Collection[str]) -> Iterator[tuple[
             raise EvalpinError(
                 f"{path}:{reader.line_num}: the column `{twice}` appears twice", hint="rename one of them"
             )
+        named = dict.fromkeys(filter(None, header), "")
         line = reader.line_num + 1
         for cells in reader:
             filled = [(column, cell) for column, cell in enumerate(cells) if cell.strip()]
@@ -36,13 +39,14 @@ def parse_table(text: str, path: str, known: Collection[str]) -> Iterator[tuple[
                     f"{path}:{line}: a cell stands under no column name",
                     hint=f"name the column, or quote text that holds `{separator}`",
                 )
-            if filled and len(cells) < len([name for name in header if name]):
+            if filled and len(cells) < len(named):
                 raise EvalpinError(
                     f"{path}:{line}: the row has {len(cells)} of the header's {len(header)} cells",
                     hint=f"remove the row if it is a note; else end it with a `{separator}` per empty cell",
                 )
-            if filled and [fold(cell) for cell in cells] != header:
-                yield line, {header[column]: cell for column, cell in filled}
+            if filled and (len(filled) < len(named) or any(fold(c) != header[n] for n, c in filled)):
+                row = {header[column]: cell for column, cell in filled}
+                yield line, named | row if blanks else row
             line = reader.line_num + 1
     except csv.Error as error:
         raise EvalpinError(
