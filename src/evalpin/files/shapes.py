@@ -1,7 +1,7 @@
 """A file's shape is a TypedDict, checked by pydantic's engine.
 
 Importing pydantic's model layer costs more than all of `evalpin lock`, so shapes go to pydantic-core directly.
-`Annotated[int, {"ge": 1}]` passes constraints on. Values stay plain, which lets the cache hold them.
+`Annotated[int, limits(ge=1)]` passes constraints on. Values stay plain, which lets the cache hold them.
 """
 
 from collections.abc import Callable, Collection
@@ -11,14 +11,20 @@ from typing import Annotated, Any, Literal, NotRequired, Required, TypeVar, Unio
 
 from evalpin.errors import EvalpinError
 
+
+def limits(**constraints: object) -> tuple[tuple[str, object], ...]:
+    """pydantic-core's constraints, hashable so that the annotated type can stand in a union."""
+    return tuple(constraints.items())
+
+
 T = TypeVar("T")
 Trail = tuple[str | int, ...]
-Count = Annotated[int, {"ge": 0}]
-Positive = Annotated[int, {"ge": 1}]
-Share = Annotated[float, {"ge": 0, "le": 1}]
-Seconds = Annotated[float, {"gt": 0, "le": 1e6}]
-Digest = Annotated[str, {"pattern": "^[0-9a-f]{64}$"}]
-Words = Annotated[list[str], {"min_length": 1}]
+Count = Annotated[int, limits(ge=0)]
+Positive = Annotated[int, limits(ge=1)]
+Share = Annotated[float, limits(ge=0, le=1)]
+Seconds = Annotated[float, limits(gt=0, le=1e6)]
+Digest = Annotated[str, limits(pattern="^[0-9a-f]{64}$")]
+Words = Annotated[list[str], limits(min_length=1)]
 
 _SCALARS = {str: "str", int: "int", float: "float", bool: "bool", NoneType: "none"}
 # Marks a union's branch in an error's trail.
@@ -28,7 +34,7 @@ _BRANCH = "\0"
 def core_schema(shape: Any) -> Any:
     origin, arguments = get_origin(shape), get_args(shape)
     if origin is Annotated:
-        return core_schema(arguments[0]) | arguments[1]
+        return core_schema(arguments[0]) | dict(arguments[1])
     if origin in (Required, NotRequired):
         return core_schema(arguments[0])
     if origin in (Union, UnionType):

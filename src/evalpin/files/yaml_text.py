@@ -87,10 +87,10 @@ def _build(parser: Any, path: str) -> list[Any]:
                     raise refuse(f"the tag `{event.tag}` has no meaning here", "write the value itself")
                 value = _plain(value)
             elif event.implicit[0]:
-                if key is _NO_KEY and type(into) is dict:
-                    value = _MERGE if value == "<<" else value
-                else:
+                if key is not _NO_KEY or type(into) is list:
                     value = _plain(value)
+                elif value == "<<":
+                    value = _MERGE
             if event.anchor is not None:
                 anchors[event.anchor] = (value, len(event.value) + _NODE_WEIGHT, 0)
         elif kind is MappingStartEvent or kind is SequenceStartEvent:

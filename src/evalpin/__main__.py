@@ -1,0 +1,3 @@
+from evalpin.cli.main import main
+
+main()

@@ -1,0 +1,22 @@
+from typing import Annotated
+
+from evalpin.cli.output import emit
+from evalpin.cli.parameters import AsJson, Option
+from evalpin.gates.verify import verify_suite
+from evalpin.git.project import open_project
+from evalpin.git.stored import Index
+from evalpin.git.worktree import WorkTree
+from evalpin.pins.suite import Suite
+from evalpin.report.pins import verification_document, verification_json
+
+
+def command(
+    *,
+    staged: Annotated[bool, Option("Check what is staged, not the work tree.")] = False,
+    as_json: AsJson = False,
+) -> int:
+    """Check the suite offline; exit 1 on a problem."""
+    project = open_project()
+    found = verify_suite(Suite(Index(project) if staged else WorkTree(project)))
+    emit(lambda: verification_document(found), lambda: verification_json(found), as_json)
+    return 1 if found.problems else 0

@@ -1,0 +1,112 @@
+"""The snapshot of the files on disk."""
+
+import hashlib
+import os
+import stat
+import time
+from collections.abc import Iterable, Iterator
+
+from evalpin.errors import EvalpinError
+from evalpin.git.project import EVALS, Project
+from evalpin.git.repository import CHUNK, run_git, split_paths
+from evalpin.git.snapshot import LINK, SUBMODULE, Snapshot
+
+# Mode, size, change times and inode. An edit that restores the modification time still moves ctime.
+Stamp = tuple[int, int, int, int, int]
+# A file this fresh could change again within one tick of its file system's clock.
+_SETTLED_NS = 2_000_000_000
+
+
+class WorkTree(Snapshot):
+    """Each file as it was when first listed; reading one that has changed since is an error."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project, "the work tree")
+        self._root = os.path.join(project.root, "")
+        self._stamps: dict[str, Stamp] = {}
+        self._keys: dict[str, str] = {}
+        self._remembered: dict[str, dict[str, tuple[Stamp, str]]] = {}
+        self._started = time.time_ns()
+
+    def _stamp(self, path: str) -> Stamp | None:
+        try:
+            found = os.lstat(self._root + path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return found.st_mode, found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
+
+    def _list(self, under: str) -> Iterable[str]:
+        prefix = self.project.prefix
+        listing = self.project.repository.git(
+            "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", prefix + under or "."
+        )
+        for path in split_paths(listing):
+            path = path[len(prefix) :].removesuffix("/")
+            stamp = self._stamps.get(path) or self._stamp(path)
+            if stamp and (not stat.S_ISDIR(stamp[0]) or os.path.exists(f"{self._root}{path}/.git")):
+                self._stamps[path] = stamp
+                yield path
+
+    def keys(self, paths: Iterable[str]) -> dict[str, str]:
+        paths = list(paths)
+        new = [path for path in paths if path not in self._keys]
+        # Kept apart, so that checking a suite does not load the entries of a large agent.
+        self._learn("suite", [path for path in new if path.startswith(EVALS + "/")])
+        self._learn("rest", [path for path in new if path not in self._keys])
+        return {path: self._keys[path] for path in paths}
+
+    def _learn(self, part: str, paths: list[str]) -> None:
+        if not paths:
+            return
+        entry = f"stamps:{part}:{self._root!a}"
+        if part not in self._remembered:
+            self._remembered[part] = self.project.cache.get([entry]).get(entry, {})
+        remembered, learnt = self._remembered[part], 0
+        for path in paths:
+            stamp, known = self._stamps[path], remembered.get(path)
+            if known and known[0] == stamp:
+                self._keys[path] = known[1]
+            elif stat.S_ISDIR(stamp[0]):
+                self._keys[path] = self._submodule(path)
+            else:
+                self._keys[path] = self._hash(path, self._content(path))
+                if self._started - max(stamp[2:4]) > _SETTLED_NS:
+                    remembered[path] = stamp, self._keys[path]
+                    learnt += stamp[1] + 4096
+        # Hashing a few small files again is cheaper than rewriting the table.
+        if learnt > 100 * len(remembered) + (1 << 16):
+            self.project.cache.put({entry: remembered})
+
+    def _hash(self, path: str, chunks: Iterable[bytes]) -> str:
+        mode, size = self._stamps[path][:2]
+        digest = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+        for chunk in chunks:
+            digest.update(chunk)
+        return (LINK if stat.S_ISLNK(mode) else "") + digest.hexdigest()
+
+    def _submodule(self, path: str) -> str:
+        folder = self.project.root / path
+        edits = run_git(folder, "diff", "--binary", "--no-ext-diff", "HEAD").stdout
+        commit = run_git(folder, "rev-parse", "HEAD").stdout.decode().strip()
+        return SUBMODULE + commit + (f"+{hashlib.sha256(edits).hexdigest()}" if edits else "")
+
+    def _content(self, path: str) -> Iterator[bytes]:
+        if stat.S_ISLNK(self._stamps[path][0]):
+            yield os.fsencode(os.readlink(self._root + path).replace(os.sep, "/"))
+            return
+        with open(self._root + path, "rb", buffering=0) as file:
+            while chunk := file.read(min(CHUNK, self._stamps[path][1] + 1)):
+                yield chunk
+
+    def chunks(self, path: str) -> Iterator[bytes]:
+        yield from self._content(path)
+        if self.edited([path]):
+            raise EvalpinError(f"{path} changed while evalpin was reading it", hint="run the command again")
+
+    def edited(self, paths: Iterable[str]) -> list[str]:
+        """Those of these listed files that were written to or removed since."""
+        return [
+            path
+            for path in paths
+            if self._stamp(path) != self._stamps[path] and not stat.S_ISDIR(self._stamps[path][0])
+        ]

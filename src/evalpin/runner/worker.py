@@ -1,0 +1,228 @@
+"""The process in which a user's Python function runs. Run as a script; it imports little, to start fast.
+
+Messages are marshalled, behind their length. The first names the function. A request is (number, arguments,
+context, timeout); its reply is (number, kind, value, newly imported files of the project).
+"""
+
+import marshal
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO, Any
+
+_COROUTINE = 0x80
+_OUTAGE_STATUS, _REFUSED_STATUS = (429, 502, 503, 504, 529), (401, 403)
+_OUTAGE_NAMES = {"RateLimitError", "APIConnectionError", "ConnectionError", "ConnectError", "gaierror"}
+
+
+def send(pipe: "IO[bytes]", message: object) -> None:
+    data = marshal.dumps(message)  # type: ignore[arg-type]
+    pipe.write(len(data).to_bytes(8) + data)
+    pipe.flush()
+
+
+def receive(pipe: "IO[bytes]") -> "Any":
+    size = int.from_bytes(pipe.read(8))
+    data = pipe.read(size)
+    return marshal.loads(data) if size and len(data) == size else None
+
+
+def _inside(path: str, folder: str) -> bool:
+    """Whether a file is the project's own, which those of a virtual environment in it are not."""
+    path = os.path.normcase(os.path.abspath(path)) + os.sep
+    return path.startswith(os.path.normcase(folder) + os.sep) and f"{os.sep}site-packages{os.sep}" not in path
+
+
+def _import_from_source(root: str) -> None:
+    """A .pyc counts as fresh after an edit that keeps the size within one second; the pin would not agree."""
+    # importlib.machinery has the same classes, behind a millisecond of imports for every worker.
+    machinery: Any = sys.modules["_frozen_importlib_external"]
+
+    def get_code(self: "Any", name: str) -> "Any":
+        if _inside(self.path, root):
+            return self.source_to_code(self.get_data(self.path), self.path)
+        return machinery.SourceLoader.get_code(self, name)
+
+    machinery.SourceFileLoader.get_code = get_code
+
+
+class Function:
+    def __init__(self, setup: "dict[str, Any]") -> None:
+        self.root, self.original = setup["root"], setup["original"]
+        self._seen = set(sys.modules)
+        if self.original:
+            # An editable install points at today's files.
+            sys.path[:] = [
+                self.root + os.path.abspath(at)[len(self.original) :] if _inside(at, self.original) else at
+                for at in sys.path
+            ]
+        sys.path[:0] = setup["search"]
+        _import_from_source(self.root)
+        name, _, attributes = setup["target"].partition(":")
+        name = name.removesuffix(".py").removeprefix("./").replace("/", ".")
+        __import__(name)
+        self.call: Any = sys.modules[name]
+        self.file = getattr(self.call, "__file__", None)
+        for attribute in attributes.split("."):
+            self.call = getattr(self.call, attribute)
+        if not callable(self.call):
+            raise TypeError(f"`{attributes}` is not a function")
+        if type(self.call) is type(send) and not hasattr(self.call, "__wrapped__"):
+            code = self.call.__code__
+            names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+            needed = code.co_argcount - len(self.call.__defaults__ or ())
+            self.is_async = bool(code.co_flags & _COROUTINE)
+        else:
+            import inspect
+
+            parameters = inspect.signature(self.call).parameters
+            names = list(parameters)
+            needed = sum(
+                p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values()
+            )
+            self.is_async = inspect.iscoroutinefunction(self.call)
+        self._context = "name" if "context" in names[1:] else "position" if needed > 1 else None
+
+    def __call__(self, value: object, context: object) -> "Any":
+        if context is None or self._context is None:
+            return self.call(value)
+        return self.call(value, context=context) if self._context == "name" else self.call(value, context)
+
+    def imported(self) -> list[str]:
+        """The project's files, in the copy or the original, that were imported since the last time."""
+        if len(sys.modules) == len(self._seen):
+            return []
+        modules = dict(sys.modules)
+        new, self._seen = modules.keys() - self._seen, set(modules)
+        files = (getattr(modules[name], "__dict__", {}).get("__file__") for name in new)
+        roots = [self.root, *([self.original] if self.original else [])]
+        return [
+            file for file in files if isinstance(file, str) and any(_inside(file, root) for root in roots)
+        ]
+
+
+def _as_json(value: "Any") -> "Any":
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(value, "__dataclass_fields__"):
+        return {name: getattr(value, name) for name in value.__dataclass_fields__}
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    raise TypeError(f"the answer holds a {type(value).__name__}, which is not JSON")
+
+
+def _returned(value: object) -> tuple[str, object]:
+    if type(value) in (str, bool):
+        return "value", value
+    import json
+
+    return "json", json.dumps(value, default=_as_json, allow_nan=False)
+
+
+def _raised(error: BaseException, root: str) -> tuple[str, object]:
+    where, frame = "", error.__traceback__
+    places = []
+    while frame:
+        places.append((frame.tb_frame.f_code.co_filename, frame.tb_lineno))
+        frame = frame.tb_next
+    if isinstance(error, SyntaxError) and error.filename:
+        places.append((error.filename, error.lineno or 1))
+    for file, line in places:
+        if not file.startswith("<") and file != __file__ and _inside(file, root):
+            where = f"{os.path.relpath(file, root).replace(os.sep, '/')}:{line}: "
+    text = f"{where}{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
+    # SDKs and urllib wrap the cause in an error of their own.
+    for cause in (error, error.__cause__, getattr(error, "reason", None)):
+        holder = getattr(cause, "response", None)
+        status = getattr(cause, "status_code", None) or getattr(holder, "status_code", None)
+        if type(cause).__name__ == "HTTPError":
+            status = status or getattr(cause, "code", None)
+        if status in _REFUSED_STATUS:
+            return "refused", text
+        names = {kind.__name__ for kind in type(cause).__mro__}
+        if status in _OUTAGE_STATUS or (names & _OUTAGE_NAMES and "BrokenPipeError" not in names):
+            return "unavailable", text
+    return "raised", text
+
+
+def _serve(function: Function, requests: "IO[bytes]", replies: "IO[bytes]") -> None:
+    loop = None
+    while request := receive(requests):
+        number, value, context, _ = request
+        try:
+            result = function(value, context)
+            if hasattr(result, "__await__"):
+                import asyncio
+
+                loop = loop or asyncio.new_event_loop()
+                result = loop.run_until_complete(result)
+            reply = _returned(result)
+        except BaseException as error:
+            reply = _raised(error, function.root)
+        send(replies, (number, *reply, function.imported()))
+
+
+def _serve_async(function: Function, requests: "IO[bytes]", replies: "IO[bytes]") -> None:
+    import asyncio
+    import threading
+
+    loop = asyncio.new_event_loop()
+    # How long the loop has been kept from running, by a blocking call in a coroutine.
+    blocked = 0.0
+    tasks = set()
+
+    def beat(due: float) -> None:
+        nonlocal blocked
+        late = loop.time() - due
+        blocked += late if late > 0.02 else 0
+        loop.call_later(0.05, beat, loop.time() + 0.05)
+
+    async def answer(number: int, value: object, context: object, timeout: float) -> None:
+        limit, blocked_before = asyncio.timeout(timeout), blocked
+        try:
+            async with limit:
+                reply = _returned(await function(value, context))
+        except BaseException as error:
+            reply = _raised(error, function.root)
+        if limit.expired():
+            await asyncio.sleep(0.06)
+            reply = ("crowded" if blocked - blocked_before > timeout / 10 else "late"), None
+        send(replies, (number, *reply, function.imported()))
+
+    def begin(request: "Any") -> None:
+        task = loop.create_task(answer(*request))
+        tasks.add(task)
+        task.add_done_callback(tasks.discard)
+
+    def listen() -> None:
+        while request := receive(requests):
+            loop.call_soon_threadsafe(begin, request)
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    beat(loop.time())
+    loop.run_forever()
+
+
+def main() -> None:
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # What the user's code prints or reads must not touch the messages.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    if not (setup := receive(requests)):
+        return
+    try:
+        function = Function(setup)
+    except BaseException as error:
+        send(replies, (0, "raised", _raised(error, setup["root"])[1], []))
+        return
+    send(replies, (0, "ready", (function.is_async, function.file), function.imported()))
+    (_serve_async if function.is_async else _serve)(function, requests, replies)
+
+
+if __name__ == "__main__":
+    main()

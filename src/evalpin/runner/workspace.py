@@ -1,0 +1,105 @@
+"""A snapshot made ready to run: the project's own folder for the work tree, else a temporary copy."""
+
+import os
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from evalpin.errors import EvalpinError, Undecided
+from evalpin.git.repository import clean_environment
+from evalpin.git.snapshot import SUBMODULE
+from evalpin.git.stored import Commit
+from evalpin.git.worktree import WorkTree
+from evalpin.pins.digests import canonical_bytes
+from evalpin.pins.suite import Suite
+from evalpin.runner.faults import Crashed, Unavailable
+from evalpin.runner.processes import Children, Place
+from evalpin.suite.settings import AgentSettings, load_config
+
+_SETUP_SECONDS = 1800
+
+
+class Workspace:
+    def __init__(self, suite: Suite, children: Children, git_lock: threading.RLock) -> None:
+        self.suite, self.children = suite, children
+        # A repository's readers serve one thread at a time.
+        self.lock = git_lock
+        # The files on disk that calls have come to depend on.
+        self.in_use: set[str] = set()
+        self._place: Place | None = None
+
+    def place(self) -> Place:
+        with self.lock:
+            if self._place is None:
+                snapshot = self.suite.snapshot
+                here = Place(self.suite.project.root, clean_environment(), None)
+                self._place = self._copy(snapshot, here) if isinstance(snapshot, Commit) else here
+            return self._place
+
+    def _copy(self, commit: Commit, here: Place) -> Place:
+        from evalpin.git.copies import copy_out
+
+        root = copy_out(commit, self.children.folder())
+        # An old revision may predate the settings that replaying it needs.
+        today: AgentSettings = {}
+        with suppress(EvalpinError):
+            today = load_config(WorkTree(commit.project)).get("agent", {})
+        then = self.suite.config.get("agent", {})
+        for name in {*today.get("link", []), *then.get("link", [])}:
+            link, target = root / name, here.root / name
+            if commit.has(name) and commit.key(name).startswith(SUBMODULE):
+                link.rmdir()
+            if target.exists() and not os.path.lexists(link) and link.resolve().is_relative_to(root):
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(target, target.is_dir())
+        # A Python command would otherwise find today's code through an editable install.
+        given = [entry for entry in here.env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+        editable = [
+            entry
+            for entry in sys.path
+            if "site-packages" not in entry and Path(entry).is_relative_to(here.root)
+        ]
+        search = [
+            root,
+            root / "src",
+            *(moved(entry, Place(root, {}, here.root)) for entry in given + editable),
+        ]
+        place = Place(
+            root, here.env | {"PYTHONPATH": os.pathsep.join(map(str, search)), "PWD": str(root)}, here.root
+        )
+        if setup := then.get("setup") or today.get("setup"):
+            try:
+                self.children.call(setup, root, place.env, b"", _SETUP_SECONDS)
+            except (Crashed, Unavailable) as fault:
+                raise Undecided(
+                    f"`setup` in the copy of {commit.name} {fault}", hint="correct [agent] setup"
+                ) from None
+        return place
+
+    def fixtures(self, files: dict[str, str]) -> Path:
+        """A fresh folder with these fixtures, as they are pinned."""
+        folder = self.children.folder()
+        for name, path in files.items():
+            with self.lock:
+                content = canonical_bytes(self.suite.snapshot.read(path))
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        return folder
+
+    def edited(self) -> list[str]:
+        """The files in use that were written to since they were pinned."""
+        snapshot = self.suite.snapshot
+        return sorted(snapshot.edited(list(self.in_use))) if isinstance(snapshot, WorkTree) else []
+
+
+def moved(word: str, place: Place) -> str:
+    """A word of a command, pointing into the copy where it pointed at a file that the copy has too."""
+    if (
+        place.original
+        and os.path.isabs(word)
+        and (real := Path(word).parent.resolve() / Path(word).name).is_relative_to(place.original)
+    ):
+        copied = place.root / real.relative_to(place.original)
+        return str(copied) if copied.exists() else word
+    return word

@@ -1,0 +1,178 @@
+"""Written cases, checked and put in canonical form."""
+
+import posixpath
+import re
+from datetime import date
+from hashlib import sha256
+from typing import Any, TypedDict
+
+from evalpin.errors import EvalpinError
+from evalpin.files.json_text import canonical
+from evalpin.files.shapes import Trail, check
+from evalpin.files.text import as_text, as_truth, fold
+from evalpin.suite.case_files import find_rows, place
+from evalpin.suite.cases import Parsed
+from evalpin.suite.check_shapes import Check, tidy_checks
+from evalpin.suite.fields import FieldError, Fields
+from evalpin.suite.settings import CaseSettings
+
+_SET_INPUT = 'add `input:`, or set `input = "FIELD"` under [cases] in evals/evalpin.toml'
+
+
+class KnownFailure(TypedDict):
+    reason: str
+    until: str
+
+
+class _Structured(TypedDict, total=False):
+    checks: list[Check]
+    known_failure: KnownFailure
+
+
+def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> list[Parsed]:
+    fields = Fields(settings)
+    cells = path.lower().endswith(".csv")
+    cases = []
+    for where, row, name, beside in find_rows(text, path, fields):
+
+        def locate(trail: Trail, where: Any = where) -> str:
+            return place(text, path, where, trail)
+
+        try:
+            if not isinstance(row, dict):
+                raise FieldError("", "a case must be a mapping of fields", "write it as `- input: ...`")
+            known, other = fields.split(row)
+            if cells:
+                _read_cells(known)
+            if name is not None:
+                other |= {"id": known["id"]} if known.get("id", name) != name else {}
+                known["id"] = name
+            cases.append(_canonical_case(known, other, beside, group, where, locate))
+        except FieldError as error:
+            raise EvalpinError(f"{locate((error.field,))}: {error.cause}", hint=error.hint) from None
+        except ValueError:
+            raise EvalpinError(f"{locate(())}: a number is too large for JSON", hint="quote it") from None
+    return cases
+
+
+def _read_cells(known: dict[str, Any]) -> None:
+    """A spreadsheet's cells are text; these fields hold YAML or JSON in theirs."""
+    for field in ("checks", "turns", "known_failure", "tags", "judges", "fixtures"):
+        cell = known.get(field)
+        if cell and (field in ("checks", "turns", "known_failure") or cell.startswith("[")):
+            from evalpin.files.yaml_text import parse_yaml
+
+            try:
+                [known[field]] = parse_yaml(cell, field)
+            except (EvalpinError, ValueError) as error:
+                raise FieldError(field, f"in the cell {error}", "write the cell as YAML or JSON") from None
+
+
+def _canonical_case(
+    known: dict[str, Any], other: dict[str, Any], beside: dict[str, Any], group: str, where: Any, locate: Any
+) -> Parsed:
+    given = canonical(_given(known, other))
+    identifier = _text(known, "id").strip() if "id" in known else sha256(given.encode()).hexdigest()[:12]
+    if not identifier or "\0" in identifier:
+        raise FieldError("id", "the id is empty or holds a NUL", "give the case an id")
+
+    grading: dict[str, Any] = {}
+    notes: dict[str, Any] = {"group": group} if group else {}
+    for field, value in known.items():
+        if field == "expectation":
+            grading[field] = value
+        elif field == "checks" and value != []:
+            grading[field] = check(_Structured, {field: tidy_checks(value)}, locate)["checks"]
+        elif field == "judges":
+            grading[field] = _names(value, field)
+        elif field == "skip" and as_truth(value) is not False:
+            grading[field] = as_truth(value) or _text(known, field)
+        elif field == "tags" and (tags := _names(value, field)):
+            notes[field] = tags
+        elif field == "critical" and _truth(value):
+            notes[field] = True
+        elif field == "trace_id" and (trace := _text(known, field).strip()):
+            notes[field] = trace
+        elif field == "description":
+            notes[field] = value
+        elif field == "known_failure":
+            failure = check(_Structured, {field: value}, locate)["known_failure"]
+            notes[field] = failure | {"until": _day(failure["until"])}
+    if other:
+        grading["other"] = other
+    if beside:
+        grading["beside"] = beside
+    fixtures = (
+        [_fixture(name) for name in _names(known["fixtures"], "fixtures")] if "fixtures" in known else []
+    )
+    judges = grading.get("judges", [])
+    return (
+        identifier,
+        where,
+        given,
+        canonical(grading),
+        canonical(notes),
+        fixtures,
+        judges,
+        "trace_id" in notes,
+    )
+
+
+def _given(known: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    if "turns" in known:
+        if "input" in known:
+            raise FieldError("turns", "the case has both `input` and `turns`", "keep one of them")
+        if not isinstance(known["turns"], list) or not known["turns"]:
+            raise FieldError("turns", "`turns` must be a list of messages", "write one `- message` a turn")
+        return {"turns": known["turns"]}
+    if "input" in known:
+        return {"input": known["input"]}
+    if "id" not in known or "checks" in known or not other:
+        raise FieldError(
+            "", f"the case has no input; its fields are {', '.join([*known, *other])}", _SET_INPUT
+        )
+    # Another tool runs this case, and any of its unknown fields may be what the agent sees.
+    return {"fields": other}
+
+
+def _text(known: dict[str, Any], field: str) -> str:
+    text = as_text(known[field])
+    if text is None:
+        raise FieldError(field, f"`{field}` must be text", "put it in quotes")
+    return text
+
+
+def _truth(value: Any) -> bool:
+    truth = as_truth(value)
+    if truth is None:
+        raise FieldError(
+            "critical", f"`critical` is `{value}`, neither true nor false", "write true or false"
+        )
+    return truth
+
+
+def _names(value: Any, field: str) -> list[str]:
+    if not isinstance(value, list):
+        value = [name.strip() for name in re.split("[,;\n]", _text({field: value}, field)) if name.strip()]
+    return [name if type(name) is str else _text({field: name}, field) for name in value]
+
+
+def _fixture(name: str) -> str:
+    tidy = posixpath.normpath(name.replace("\\", "/"))
+    if re.match(r"/|[A-Za-z]:|\.\.(/|$)", tidy):
+        raise FieldError(
+            "fixtures", f"the fixture `{name}` is outside fixtures/", "name it from inside that folder"
+        )
+    return tidy
+
+
+def _day(text: str) -> str:
+    found = re.fullmatch(r"(\d{4})[-/._](\d\d?)[-/._](\d\d?)(?:[t_].*)?", fold(text))
+    try:
+        return date(*map(int, found.groups() if found else (0, 0, 0))).isoformat()
+    except ValueError:
+        raise FieldError(
+            "known_failure",
+            f"`until` is `{text}`, not a date that starts with the year",
+            "write it as YYYY-MM-DD",
+        ) from None
