@@ -1,0 +1,1 @@
+"""Writing into a team's own files: a first suite, CI workflows, promoted traces."""
