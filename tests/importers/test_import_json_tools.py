@@ -29,7 +29,7 @@ OUTAGE = assertion(False, "timed out", metadata={"graderError": True})
         (promptfoo_row("a", YES, NO), "fail"),
         (promptfoo_row("a"), "ungraded"),
         (promptfoo_row("a", YES, OUTAGE), "ungraded"),
-        (promptfoo_row("a", NO, OUTAGE), "fail"),
+        (promptfoo_row("a", NO, OUTAGE), "ungraded"),
         (promptfoo_row("a", NO, OUTAGE, test={"threshold": 0.5}), "ungraded"),
         (promptfoo_row("a", assertion(False, componentResults=[OUTAGE]), OUTAGE), "ungraded"),
         (promptfoo_row("a", assertion(False, "Custom function threw error: x")), "ungraded"),

@@ -3,10 +3,11 @@
 import os
 import re
 from functools import cached_property
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from evalpin.files.shapes import Digest
 from evalpin.pins.digests import digest, file_digests, roll_up
+from evalpin.pins.outputs import RESULT_SUFFIXES, tool_outputs
 from evalpin.pins.suite import Suite
 from evalpin.suite.settings import CONFIG
 
@@ -20,6 +21,8 @@ _NOT_AGENT = (
     r"(?:\.gitlab-ci\.yml|\.travis\.yml|azure-pipelines\.yml|Jenkinsfile|\.pre-commit-config\.yaml|"
     r"\.gitignore|\.gitattributes|CODEOWNERS)$"
 )
+# It names the prompts and providers, whatever else it holds.
+_ALWAYS_MIXED = r"(?:.*/)?promptfooconfig[^/]*\.(?:ya?ml|json)$"
 _PINNED_SETTINGS = ("call", "command", "url", "headers", "start", "context")
 
 
@@ -72,7 +75,16 @@ class AgentCode:
         else:
             found = set(self.suite.snapshot.paths()) - set(layout.paths)
             excluded = re.compile(f"{_OWN}|{_NOT_AGENT}").match
-        return sorted(path for path in found if not excluded(path))
+        found = {path for path in found if not excluded(path)}
+        found -= tool_outputs(self.suite.snapshot, found.difference(self.settings.get("paths", [])))
+        if harness := self.suite.config.get("harness"):
+            written = self.suite.snapshot.matching(harness["results"])
+            found -= {
+                path for path in written if path == harness["results"] or path.endswith(RESULT_SUFFIXES)
+            }
+            for pattern in harness.get("mixed", []):
+                found.update(layout.mapped(pattern, CONFIG, ("harness", "mixed")))
+        return sorted(found.union(filter(re.compile(_ALWAYS_MIXED).match, layout.paths)))
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -84,9 +96,11 @@ class AgentCode:
 
         key = f"agent:{self.suite.snapshot.fingerprint(self.paths)}"
         files = self.suite.project.cache.memo(key, lambda: roll_up("files", self.files))
-        settings = {
+        settings: dict[str, Any] = {
             name: value for name, value in self.settings.items() if name in _PINNED_SETTINGS and value
         }
+        if harness := self.suite.config.get("harness"):
+            settings["harness"] = [harness["command"], harness.get("variant")]
         return roll_up("code", {"settings": digest(canonical(settings)), "files": files})
 
     def parts(self, service: str = "") -> AgentParts:

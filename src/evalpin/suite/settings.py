@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Required, TypedDict
 
 from evalpin.errors import EvalpinError
 from evalpin.files.shapes import Count, Positive, Seconds, Share, Trail, Words, limits
@@ -27,6 +27,19 @@ class AgentSettings(TypedDict, total=False):
     timeout: Seconds
     link: list[str]
     setup: Words
+
+
+class HarnessSettings(TypedDict, total=False):
+    """The team's own eval tool, which runs the agent and grades it."""
+
+    command: Required[Words]
+    # The file that the command writes: a path, a folder or a glob.
+    results: Required[str]
+    # Files of the suite that also set up the agent.
+    mixed: list[str]
+    id_pattern: str
+    variant: str
+    timeout: Seconds
 
 
 class CaseSettings(TypedDict, total=False):
@@ -93,11 +106,14 @@ class JudgeSettings(TypedDict, total=False):
     max_tokens: Positive
     settings: dict[str, Any]
     price: Price
+    # The lowest passing score in another tool's results, for all scorers or by name.
+    threshold: float | dict[str, float]
     calibration: CalibrationBars
 
 
 class Config(TypedDict, total=False):
     agent: AgentSettings
+    harness: HarnessSettings
     cases: CaseSettings
     judges: dict[str, JudgeSettings]
     rubrics: dict[str, str]
@@ -120,6 +136,11 @@ def parse_config(text: str, path: str) -> Config:
     source.at_most_one(agent, ("call", "command", "url"), ("agent",))
     source.tidy(agent, "paths", ("agent",))
     source.tidy(agent, "link", ("agent",))
+    if "harness" in config:
+        if kind := next((key for key in ("call", "command", "url") if key in agent), None):
+            raise source.error(("agent", kind), f"both [harness] and `{kind}` are set", "keep one of them")
+        source.tidy(config["harness"], "results", ("harness",))
+        source.tidy(config["harness"], "mixed", ("harness",))
     source.tidy(cases, "paths", ("cases",))
     source.tidy(config, "rubrics", ())
     for name, judge in config.get("judges", {}).items():

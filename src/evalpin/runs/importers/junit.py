@@ -16,7 +16,7 @@ from evalpin.runs.importers.results import Grade, Options, Outcome, Results, Tri
 from evalpin.runs.importers.values import moment, number, quoted, total
 from evalpin.runs.importers.verdicts import Thresholds
 
-_WORST_FIRST: tuple[Outcome, ...] = ("error", "fail", "ungraded", "pass", "skip")
+_WORST_FIRST: tuple[Outcome, ...] = ("error", "ungraded", "fail", "pass", "skip")
 _RAISED = re.compile(r"([A-Za-z_][\w.$]*)(?::|\n|\Z)")
 _RAISED_AT = re.compile(r":\d+: ([A-Za-z_]\w*)\Z")
 _CRASH = re.compile(r"\w(Error|Exception|Timeout)\Z")

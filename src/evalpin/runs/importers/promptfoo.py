@@ -72,7 +72,7 @@ def _read(entries: Iterable[tuple[str, Any]], path: str, options: Options) -> Re
 
 
 def _row(entry: Any, test: Any, where: str, known: set[str]) -> Row:
-    trial, response = _outcome(entry, test), entry.get("response") or {}
+    trial, response = _outcome(entry), entry.get("response") or {}
     trial.output, trial.cached = response.get("output"), bool(response.get("cached"))
     # promptfoo writes a cost of 0 where the provider reported none.
     trial.cost = number(entry.get("cost") or response.get("cost"))
@@ -93,7 +93,7 @@ def _row(entry: Any, test: Any, where: str, known: set[str]) -> Row:
     )
 
 
-def _outcome(entry: Any, test: Any) -> Trial:
+def _outcome(entry: Any) -> Trial:
     grading, response = entry.get("gradingResult") or {}, entry.get("response") or {}
     # `error` is also filled for an ordinary failed assertion.
     if entry.get("failureReason") == _FAILURE_IS_ERROR or (entry.get("error") and not grading):
@@ -109,14 +109,7 @@ def _outcome(entry: Any, test: Any) -> Trial:
     passed = flag(entry["success"])
     if _crashed(grading) and not any(map(_crashed, parts)):
         return Trial(outcome="ungraded", graders=graders, error=words(grading.get("reason")))
-    outcomes = {grade.outcome for grade in graders.values()}
-    # Under a total, the verdict that is missing might have outweighed the failure.
-    totalled = (
-        test.get("threshold") is not None
-        or test.get("assertScoringFunction")
-        or any(part.get("componentResults") for part in parts)
-    )
-    if not graders or ("ungraded" in outcomes and (passed or totalled or "fail" not in outcomes)):
+    if not graders or any(grade.outcome == "ungraded" for grade in graders.values()):
         return ungraded(graders)
     return Trial(outcome=verdict(passed), graders=graders)
 

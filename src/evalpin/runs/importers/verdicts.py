@@ -17,9 +17,9 @@ def add_grade(graders: dict[str, Grade], name: str, grade: Grade) -> None:
 
 
 def graded(graders: dict[str, Grade]) -> Trial:
-    """A trial that needs every grader to pass. One failure settles it, whatever became of the others."""
+    """A trial that needs every grader to pass. One without a verdict leaves it ungraded."""
     outcomes = {grade.outcome for grade in graders.values()}
-    if "fail" in outcomes or outcomes == {"pass"}:
+    if outcomes and "ungraded" not in outcomes:
         return Trial(outcome=verdict("fail" not in outcomes), graders=graders)
     return ungraded(graders)
 
