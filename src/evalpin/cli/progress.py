@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from evalpin.runner.bench import Controls
+from evalpin.runner.limits import Meter
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -53,9 +54,10 @@ def working(
 ) -> Iterator[Controls]:
     """The controls for a command that calls agents or judges. A CI runner's SIGTERM stops it as Ctrl-C does."""
     display = _Display()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        yield Controls(jobs, timeout, display, max_calls, max_cost)
+        yield Controls(jobs, timeout, display, max_calls, max_cost, meter=Meter())
     finally:
+        signal.signal(signal.SIGTERM, earlier)
         if display.bar:
             display.bar.stop()

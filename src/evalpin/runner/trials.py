@@ -1,21 +1,25 @@
 """Getting trials answered and graded, paying only for what a ledger lacks."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from evalpin.files.json_text import canonical
 from evalpin.runner.agents import Agent, inputs_of
 from evalpin.runner.answers import answer_digest
-from evalpin.runner.bench import Bench, EditedMeanwhile
+from evalpin.runner.bench import Bench
 from evalpin.runner.checks import named_checks, run_check
 from evalpin.runner.faults import Unavailable
 from evalpin.runner.judges import Judge
+from evalpin.runner.limits import Capped
 from evalpin.runner.workspace import Workspace
 from evalpin.runs.ledger import Answer, Ledger, Verdict, answer_key, reason_key, verdict_key
 from evalpin.runs.record import ERROR, FAIL, JUDGE, MISSING, PASS, UNGRADED, Usage
-from evalpin.runs.scores import Graded, combine
+from evalpin.runs.scores import Graded, combine, is_whole
 from evalpin.suite.cases import Case
+
+T = TypeVar("T")
+_MOST_MODELS, _MODEL_LENGTH = 16, 100
 
 
 class Work(NamedTuple):
@@ -24,6 +28,26 @@ class Work(NamedTuple):
     case: Case
     trials: Sequence[int]
     judges: Sequence[Judge]
+
+
+class Workers(Protocol):
+    """Where calls are made. An outage raises `Unavailable`."""
+
+    def answer(self, case: Case, trial: int) -> Answer: ...
+
+    def grade(self, judge: Judge, given: dict[str, Any], answer: Answer, expectation: Any) -> Verdict: ...
+
+
+class LocalWorkers(NamedTuple):
+    agent: Agent | None
+    fixtures: Workspace | None = None
+
+    def answer(self, case: Case, trial: int) -> Answer:
+        assert self.agent
+        return self.agent.answer(case, trial, self.fixtures or self.agent.workspace)
+
+    def grade(self, judge: Judge, given: dict[str, Any], answer: Answer, expectation: Any) -> Verdict:
+        return judge.grade(given, answer, expectation)
 
 
 class Source(NamedTuple):
@@ -35,6 +59,10 @@ class Source(NamedTuple):
     fixtures: Workspace | None = None
     # Further ledgers whose verdict on an identical answer to the same trial counts.
     verdicts: Sequence[Ledger] = ()
+    # Default: this machine.
+    workers: Workers | None = None
+    # Outcomes that a record already has. They stand, whatever became of their outputs.
+    settled: Mapping[str, Graded] | None = None
 
 
 class Measured(NamedTuple):
@@ -53,17 +81,19 @@ def _known_verdict(source: Source, key: str) -> Verdict | None:
 
 
 def measure(bench: Bench, work: Sequence[Work], source: Source, label: str = "trials") -> Measured:
+    """Raises `Halted` at a cap or an edit; the ledger then holds all that is still good."""
     trials = _Trials(bench, source)
-    try:
-        bench.each(label, trials.of(work), sum(len(item.trials) for item in work), trials.do)
-    except EditedMeanwhile:
-        # Which of its entries came from the edited code cannot be told.
-        source.ledger.close()
-        source.ledger.path.unlink(missing_ok=True)
-        raise
-    for used in trials.usage.values():
-        used.update({key: round(used[key], 6) for key in ("seconds", "cost") if key in used})
-    return Measured(trials.graded, cast(dict[str, Usage], trials.usage), trials.gaps)
+    bench.watch(source.ledger)
+    bench.each(label, trials.of(work), sum(len(item.trials) for item in work), trials.do)
+    return trials.measured()
+
+
+def measure_stored(bench: Bench, work: Sequence[Work], source: Source, stop: Capped) -> Measured:
+    """What the ledgers hold, with no call. The rest is missing or ungraded because of `stop`."""
+    trials = _Trials(bench, source, stop.message)
+    for item in trials.of(work):
+        trials.do(item)
+    return trials.measured()
 
 
 class _Open(NamedTuple):
@@ -72,43 +102,73 @@ class _Open(NamedTuple):
     work: Work
     grading: dict[str, Any]
     checks: dict[str, tuple[str, Any]]
+    # The checks' names, then the judges'.
+    graders: list[str]
     results: dict[int, tuple[str, list[str]]]
 
 
 class _Trials:
-    def __init__(self, bench: Bench, source: Source) -> None:
-        self.bench, self.source, self.ledger = bench, source, source.ledger
+    def __init__(self, bench: Bench, source: Source, stop: str | None = None) -> None:
+        self.bench, self.source, self.ledger, self.stop = bench, source, source.ledger, stop
+        self.workers = source.workers or LocalWorkers(source.agent, source.fixtures)
         self.graded: dict[str, Graded] = {}
         self.usage: dict[str, dict[str, Any]] = {}
         self.gaps: dict[str, str] = {}
         self._lock = threading.Lock()
 
+    def measured(self) -> Measured:
+        for used in self.usage.values():
+            used.update({key: round(used[key], 6) for key in ("seconds", "cost") if key in used})
+        return Measured(self.graded, cast(dict[str, Usage], self.usage), self.gaps)
+
     def of(self, work: Sequence[Work]) -> Iterator[tuple[_Open, int]]:
         for item in work:
             grading = item.case.grading
-            case = _Open(item, grading, named_checks(grading.get("checks", [])), {})
-            yield from ((case, trial) for trial in item.trials)
+            checks = named_checks(grading.get("checks", []))
+            case = _Open(item, grading, checks, [*checks, *(JUDGE + judge.name for judge in item.judges)], {})
+            for trial in item.trials:
+                yield case, trial
 
     def do(self, item: tuple[_Open, int]) -> None:
         case, trial = item
         work = case.work
         key = answer_key(work.case.id, work.case.digests.input, trial)
-        answer = self._answer(work.case, trial, key)
-        if answer is None or "error" in answer:
-            result = MISSING if answer is None else ERROR, [MISSING] * (len(case.checks) + len(work.judges))
-        else:
-            letters = [
-                self._note(key, name, run_check(*check, answer)) for name, check in case.checks.items()
-            ]
-            letters += [self._judge(case, judge, key, answer) for judge in work.judges]
-            result = combine(letters), letters
+        result = self._settled(case, trial, key) or self._outcome(case, trial, key)
         with self._lock:
             case.results[trial] = result
             if len(case.results) == len(work.trials):
                 rows = [case.results[number] for number in work.trials]
-                names = [*case.checks, *(JUDGE + judge.name for judge in work.judges)]
-                graders = {name: "".join([row[1][at] for row in rows]) for at, name in enumerate(names)}
+                graders = {
+                    name: "".join([row[1][at] for row in rows]) for at, name in enumerate(case.graders)
+                }
                 self.graded[work.case.id] = Graded("".join([row[0] for row in rows]), graders)
+
+    def _settled(self, case: _Open, trial: int, key: str) -> tuple[str, list[str]] | None:
+        known = self.source.settled and self.source.settled.get(case.work.case.id)
+        if not known or trial >= len(known.outcomes) or not is_whole(known.outcomes[trial]):
+            return None
+        if (answer := self.ledger.get(key)) is not None:
+            self._count("agent", answer, 1 + len(answer.get("earlier", [])))
+            for judge in case.work.judges:
+                place = _verdict_key(key, judge, case.grading.get("expectation"), answer_digest(answer))
+                if verdict := _known_verdict(self.source, place):
+                    self._count(JUDGE + judge.name, verdict, 1)
+        return known.outcomes[trial], [
+            known.graders.get(name, known.outcomes)[trial] for name in case.graders
+        ]
+
+    def _outcome(self, case: _Open, trial: int, key: str) -> tuple[str, list[str]]:
+        answer = self._answer(case.work.case, trial, key)
+        if answer is None or "error" in answer:
+            return MISSING if answer is None else ERROR, [MISSING] * len(case.graders)
+        letters = [self._note(key, name, run_check(*check, answer)) for name, check in case.checks.items()]
+        letters += [self._judge(case, judge, key, answer) for judge in case.work.judges]
+        return combine(letters), letters
+
+    def _call(self, kind: str, name: str, attempt: Callable[[], T], calls: int = 1) -> T:
+        if self.stop:
+            raise Unavailable(self.stop)
+        return self.bench.call(kind, name, attempt, calls)
 
     def _note(self, key: str, grader: str, failure: str | None, letter: str = FAIL) -> str:
         if failure is None:
@@ -122,12 +182,10 @@ class _Trials:
 
     def _answer(self, case: Case, trial: int, key: str) -> Answer | None:
         answer: Answer | None = self.ledger.get(key)
-        agent = self.source.agent
-        if answer is None and agent:
-            fixtures = self.source.fixtures or agent.workspace
+        if answer is None and self.source.agent:
             turns = len(inputs_of(case)) if case.given_json.startswith('{"turns"') else 1
             try:
-                answer = self.bench.call("agent", "", lambda: agent.answer(case, trial, fixtures), turns)
+                answer = self._call("agent", "", lambda: self.workers.answer(case, trial), turns)
             except Unavailable as outage:
                 self._note(key, "agent", str(outage), MISSING)
                 return None
@@ -147,8 +205,10 @@ class _Trials:
         verdict = _known_verdict(self.source, place)
         if verdict is None:
             try:
-                verdict = self.bench.call(
-                    "judge", name, lambda: judge.grade(case.work.case.given, answer, expectation)
+                verdict = self._call(
+                    "judge",
+                    name,
+                    lambda: self.workers.grade(judge, case.work.case.given, answer, expectation),
                 )
             except Unavailable as outage:
                 return self._note(key, name, str(outage), UNGRADED)
@@ -166,8 +226,12 @@ class _Trials:
             for key in ("seconds", "cost", "input_tokens", "output_tokens"):
                 if key in entry:
                     used[key] = used.get(key, 0) + entry[key]
-            if "model" in entry and entry["model"] not in used.get("models", []):
-                used["models"] = sorted([*used.get("models", []), entry["model"]])
+            if "model" in entry and entry["model"] not in (models := used.get("models", [])):
+                # This is the only text of an answer that reaches the record.
+                model = (
+                    self.bench.secrets.hide(entry["model"])[:_MODEL_LENGTH].encode(errors="replace").decode()
+                )
+                used["models"] = sorted({*models, model})[:_MOST_MODELS]
 
 
 class Estimate:
