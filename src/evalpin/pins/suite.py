@@ -125,12 +125,16 @@ class Suite:
             for path, file in self.index.files.items()
             if file.untraced and self.layout.case_files[path] in groups
             for at in file.untraced
-            if " ".join(line_id(file.lines[at]).split("\n")) not in exempt
+            if untraced_line(line_id(file.lines[at])) not in exempt
         ]
 
     def _count_untraced(self) -> tuple[int, list[tuple[str, str]]]:
         found = self.untraced()
         return len(found), [(identifier, self.index.place(path, at)) for identifier, path, at in found[:3]]
+
+
+def untraced_line(identifier: str) -> str:
+    return identifier.replace("\n", " ").replace("\r", " ")
 
 
 def pinned_settings(judge: JudgeFiles) -> dict[str, object]:
