@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from evalpin.analysis.effects import Effect, Stages, measure_effect, split_cases, split_move, stage_score
+from evalpin.analysis.harness import Spending, harness_of, rehearse_harness
+from evalpin.analysis.harness_replay import HarnessReplay
 from evalpin.analysis.launch import launch
 from evalpin.analysis.replay import Replay, stages_from_records
 from evalpin.analysis.scope import Scope, shared_scope
@@ -19,6 +21,7 @@ from evalpin.runner.plan import Plan
 from evalpin.runner.run import default_trials, rehearse
 from evalpin.runner.trials import Estimate
 from evalpin.runs.record import IMPORTED, JUDGE, Record
+from evalpin.runs.recording import THRESHOLD_NOTE
 from evalpin.runs.store import Run
 from evalpin.suite.settings import load_config
 
@@ -55,7 +58,12 @@ class Attribution(NamedTuple):
 def changed_parts(a: Record, b: Record) -> list[str]:
     old: Mapping[str, Any] = a["pins"]
     new: Mapping[str, Any] = b["pins"]
-    return [part for part in PARTS if old[part] != new[part]]
+    regraded = _thresholds(a) != _thresholds(b)
+    return [part for part in PARTS if old[part] != new[part] or (part == "judges" and regraded)]
+
+
+def _thresholds(record: Record) -> list[str]:
+    return [note for note in record["notes"] if note.startswith(THRESHOLD_NOTE)]
 
 
 def _plan(side: Suite, sides: tuple[Side, Side], trials: int | None) -> Plan:
@@ -64,6 +72,8 @@ def _plan(side: Suite, sides: tuple[Side, Side], trials: int | None) -> Plan:
         if isinstance(other, Run):
             pick = other.record["selection"]["pick"]
             return Plan(side.snapshot.name, trials or other.record["trials"], pick, private=True)
+    if harness_of(side):
+        return Plan(side.snapshot.name, trials, private=True)
     return Plan(
         side.snapshot.name,
         trials or max(default_trials(suite) for suite in sides if isinstance(suite, Suite)),
@@ -71,49 +81,85 @@ def _plan(side: Suite, sides: tuple[Side, Side], trials: int | None) -> Plan:
     )
 
 
-def _stages(
+def _imported(record: Record) -> bool:
+    return any(name.startswith(IMPORTED) for case in record["cases"].values() for name in case["graders"])
+
+
+def _replay(
     project: Project, a: Record, b: Record, scope: Scope, bench: Bench, estimate: Estimate | None
 ) -> Stages:
-    if any(
-        name.startswith(IMPORTED)
-        for record in (a, b)
-        for case in record["cases"].values()
-        for name in case["graders"]
-    ):
-        return stages_from_records(a, b, scope)
     changed = changed_parts(a, b)
     regrade_a = "agent" in changed and ("judges" in changed or "rubrics" in changed)
     return Replay(project, a, b, scope, bench, estimate).stages(regrade_a)
 
 
+def _harness_stages(
+    project: Project, a: Record, b: Record, scope: Scope, controls: Controls | None, spending: Spending
+) -> tuple[Stages, list[str]]:
+    if _thresholds(a) != _thresholds(b):
+        gap = "the runs were recorded with different thresholds (pin one with a judge's `threshold`)"
+        return Stages(None, None, None, scope.after, None, gap), []
+    if _thresholds(a):
+        # The harness would be read with another threshold than these runs were.
+        gap = "the runs were recorded with a threshold that no pin covers (set a judge's `threshold`, and [harness])"
+        return stages_from_records(a, b, scope)._replace(gap=gap), []
+    today = load_config(WorkTree(project)).get("harness")
+    replay = HarnessReplay(project, (a, b), scope, today, controls, spending)
+    stages = replay.stages(changed_parts(a, b))
+    return stages, replay.notes(stages) if controls else []
+
+
+def _with_harness(calls: Mapping[str, int], spending: Spending, b: Record) -> dict[str, int]:
+    """A harness does not say how often it asked a judge; each is taken to grade each trial."""
+    judges = sum(not judge["deterministic"] for judge in b["judges"].values())
+    total = {"agent": calls["agent"] + spending.trials, "judge": calls["judge"] + spending.trials * judges}
+    return total | ({"harness": spending.runs} if spending.runs else {})
+
+
 def count_calls(project: Project, sides: tuple[Side, Side], trials: int | None = None) -> dict[str, int]:
-    """The calls that `attribute` would make: exactly for the agent, at most for the judges."""
-    estimate = Estimate()
-    a, b = (
-        side.record if isinstance(side, Run) else rehearse(side, _plan(side, sides, trials), estimate)
-        for side in sides
-    )
-    with Bench({}, Controls()) as bench:
-        _stages(project, a, b, shared_scope(a, b), bench, estimate)
-    return estimate.calls
+    """The calls that `attribute` would make: exactly for the agent, at most for the judges.
+
+    With a harness, also how often it would be run.
+    """
+    estimate, spending = Estimate(), Spending()
+    records = []
+    for side in sides:
+        if isinstance(side, Run):
+            records.append(side.record)
+        elif harness_of(side):
+            records.append(rehearse_harness(side, _plan(side, sides, trials), spending))
+        else:
+            records.append(rehearse(side, _plan(side, sides, trials), estimate))
+    a, b = records
+    if _imported(a) or _imported(b):
+        _harness_stages(project, a, b, shared_scope(a, b), None, spending)
+    else:
+        with Bench({}, Controls()) as bench:
+            _replay(project, a, b, shared_scope(a, b), bench, estimate)
+    return _with_harness(estimate.calls, spending, b)
 
 
 def attribute(
     project: Project, sides: tuple[Side, Side], controls: Controls, trials: int | None = None
 ) -> Attribution:
     calls: Counter[str] = Counter()
+    spending = Spending()
     runs = []
     for side in sides:
         if isinstance(side, Suite):
-            side = launch(side, _plan(side, sides, trials), controls)
-            for name, used in side.record["usage"].items():
+            side = launch(side, _plan(side, sides, trials), controls, spending)
+            for name, used in () if _imported(side.record) else side.record["usage"].items():
                 calls["judge" if name.startswith(JUDGE) else "agent"] += used["calls"]
         runs.append(side)
     a, b = (run.record for run in runs)
     scope = shared_scope(a, b)
-    with Bench(load_config(WorkTree(project)), controls) as bench:
-        stages = _stages(project, a, b, scope, bench, None)
-    calls += bench.calls
+    if _imported(a) or _imported(b):
+        stages, notes = _harness_stages(project, a, b, scope, controls, spending)
+        scope = scope._replace(notes=scope.notes + notes)
+    else:
+        with Bench(load_config(WorkTree(project)), controls) as bench:
+            stages = _replay(project, a, b, scope, bench, None)
+        calls += bench.calls
 
     changed = changed_parts(a, b)
     agent_known = a["agent"]["verified"] and b["agent"]["verified"]
@@ -137,7 +183,7 @@ def attribute(
         {part: _what_changed(project, part, a, b, scope) for part in changed},
         split_cases(stages.judges, stages.cases) if stages.judges and "cases" in changed else {},
         other_order,
-        {"agent": calls["agent"], "judge": calls["judge"]},
+        _with_harness(calls, spending, b),
         gap if "combined" in effects else None,
         stages.undecided or not scope.complete,
     )

@@ -41,7 +41,7 @@ def record_file(project: Project, file: Path, name: str | None, at: str | None, 
 
 def record_results(code: AgentCode, results: Results, where: str, name: str, notes: list[str]) -> Run:
     suite = code.suite
-    joined, remarks = join_cases(suite, results, where)
+    joined, remarks = join_cases(suite, results, where, suite.cases)
     header = stamp(code, name, results.tool, {"pick": [], "partial": False}, max(map(len, joined.values())))
     stamp_calibration(suite, header)
     header["notes"] += notes + remarks

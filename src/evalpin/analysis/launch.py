@@ -1,5 +1,6 @@
 """The one way in which a command starts a run."""
 
+from evalpin.analysis.harness import Spending, harness_of, run_with_harness
 from evalpin.calibration.standing import stamp_calibration
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Controls
@@ -8,5 +9,7 @@ from evalpin.runner.run import run_suite
 from evalpin.runs.store import Run
 
 
-def launch(suite: Suite, plan: Plan, controls: Controls) -> Run:
+def launch(suite: Suite, plan: Plan, controls: Controls, spending: Spending | None = None) -> Run:
+    if settings := harness_of(suite):
+        return run_with_harness(suite, settings, plan, controls, spending or Spending())
     return run_suite(suite, plan, controls, stamp_calibration)

@@ -91,7 +91,7 @@ class Replay:
             except EvalpinError as error:
                 if self.estimate:
                     raise
-                return Stages(None, None, None, self.scope.after, None, _in_words(error), undecided=True)
+                return Stages(None, None, None, self.scope.after, None, in_words(error), undecided=True)
 
     def _stages(self, regrade_a: bool) -> Stages:
         before, after = self.scope.before, self.scope.after
@@ -214,7 +214,7 @@ class Replay:
         try:
             measured = measure(self.bench, work, source, label)
         except JudgeUnusable as error:
-            self.gap = self.gap or _in_words(error)
+            self.gap = self.gap or in_words(error)
             return None
         if all(is_whole(case.outcomes) for case in measured.cases.values()):
             return measured.cases
@@ -244,7 +244,7 @@ class Replay:
         return None if graded is None else dict(before) | graded
 
 
-def _in_words(error: EvalpinError) -> str:
+def in_words(error: EvalpinError) -> str:
     return error.message + (f" ({error.hint})" if error.hint else "")
 
 

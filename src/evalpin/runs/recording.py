@@ -1,7 +1,7 @@
 """Another tool's trials as a run: joined to the suite's cases, and stamped with its pins."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -55,7 +55,7 @@ def threshold_notes(suite: Suite, stated: float | Mapping[str, float] | None) ->
     return [f"{THRESHOLD_NOTE}{', '.join(words)}."]
 
 
-def read_for(suite: Suite, file: Path, stated: Options) -> Results:
+def read_for(suite: Suite, file: Path, stated: Options, shown: str | None = None) -> Results:
     """A result file, read with the suite's ids, inputs and settings. What is `stated` comes first."""
     if not suite.cases:
         raise EvalpinError(
@@ -70,7 +70,7 @@ def read_for(suite: Suite, file: Path, stated: Options) -> Results:
         suite.cases.keys(),
         _finder(suite.cases),
     )
-    return read_results(file, options)
+    return read_results(file, options, shown)
 
 
 def _finder(cases: Mapping[str, Case]) -> Callable[[Any], str | None]:
@@ -98,8 +98,10 @@ def _forms(given: dict[str, Any]) -> Iterator[Any]:
         yield from value.values()
 
 
-def join_cases(suite: Suite, results: Results, where: str) -> tuple[Trials, list[str]]:
-    """Every case's trials, and what the user should know about them."""
+def join_cases(
+    suite: Suite, results: Results, where: str, wanted: Collection[str]
+) -> tuple[Trials, list[str]]:
+    """The trials of each wanted case, and what the user should know about them."""
     found: dict[str, dict[int, Trial]] = {}
     for trial in results.trials:
         found.setdefault(trial.case, {})[trial.trial] = trial
@@ -113,10 +115,10 @@ def join_cases(suite: Suite, results: Results, where: str) -> tuple[Trials, list
     lengths = Counter(max(trials) + 1 for trials in found.values())
     usual = results.expected_trials or max(lengths, key=lambda size: (lengths[size], size), default=1)
     joined: Trials = {}
-    for name, case in suite.cases.items():
+    for name in wanted:
         own = found.get(name, {})
         size = max(usual, max(own, default=0) + 1)
-        skipped = "skip" in case.grading
+        skipped = "skip" in suite.cases[name].grading
         joined[name] = [Trial(outcome="skip") if skipped else own.get(number) for number in range(size)]
     notes = []
     if results.aborted:

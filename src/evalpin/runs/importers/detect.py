@@ -15,9 +15,9 @@ from evalpin.runs.importers.verdicts import Thresholds
 Reader = Callable[[Any, str, Options, Thresholds], Results]
 
 
-def read_results(path: Path, options: Options | None = None) -> Results:
+def read_results(path: Path, options: Options | None = None, shown: str | None = None) -> Results:
     """The trials in another tool's result file, or an `EvalpinError` that says why they cannot be read."""
-    options, name = options or Options(), str(path)
+    options, name = options or Options(), shown or str(path)
     bars = Thresholds(options)
     try:
         status = path.stat()
