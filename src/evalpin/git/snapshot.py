@@ -57,11 +57,7 @@ class Snapshot(ABC):
         base = glob_base(pattern)
         if base == pattern:
             return self.paths(base)
-        wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-        parts = re.split(r"(\*\*/|\*\*|\*|\?)", pattern)
-        matches = re.compile(
-            "".join(wild.get(part) or re.escape(part) for part in parts) + "(?:/.*)?"
-        ).fullmatch
+        matches = glob_matcher(pattern)
         return [path for path in self.paths(base) if matches(path)]
 
     def key(self, path: str) -> str:
@@ -113,6 +109,18 @@ def glob_base(pattern: str) -> str:
     """The part of a pattern above its first wildcard."""
     fixed = re.split(r"[*?]", pattern, maxsplit=1)[0]
     return pattern if fixed == pattern else fixed.rpartition("/")[0]
+
+
+def glob_matcher(*patterns: str) -> Callable[[str], object]:
+    """Tests whether a path is at or below any of these files, folders or globs."""
+    wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    choices = (
+        "".join(
+            wild.get(part) or re.escape(part) for part in re.split(r"(\*\*/|\*\*|\*|\?)", pattern or "**")
+        )
+        for pattern in patterns
+    )
+    return re.compile(f"(?:{'|'.join(choices)})(?:/.*)?", re.DOTALL).fullmatch
 
 
 def lfs_oid(data: bytes) -> str | None:

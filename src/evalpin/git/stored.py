@@ -26,10 +26,18 @@ class _Stored(Snapshot):
     def chunks(self, path: str) -> Iterator[bytes]:
         chunks = self.project.repository.chunks(self._keys[path].removeprefix(LINK))
         if chunks is None:
-            raise Undecided(
-                f"{path}: git lacks its content at {self.name}", hint="run `git fetch --refetch` while online"
-            )
+            raise Undecided(f"{path}: git lacks its content at {self.name}", hint=self._fetch_hint(path))
         return chunks
+
+    def _fetch_hint(self, path: str) -> str:
+        import shlex
+
+        # In a partial clone, reading a file fetches it; `git fetch` applies the filter again and does not.
+        top = shlex.quote(f":/{self.project.prefix}{path.partition('/')[0]}")
+        source = self.sha if isinstance(self, Commit) else "--cached"
+        return (
+            f"while online, run `git grep -c '' {source} -- {top}`, which fetches what a partial clone lacks"
+        )
 
 
 class Commit(_Stored):
