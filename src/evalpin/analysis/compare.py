@@ -148,8 +148,12 @@ def compare(
 def _again(
     project: Project, run: Run, cases: list[str], trials: int, controls: "Controls", notes: list[str]
 ) -> dict[str, Graded]:
+    from evalpin.runner.limits import Halted
+
     try:
         return rerun_cases(project, run, cases, trials, controls)
+    except Halted:
+        raise
     except Undecided as error:
         notes.append(f"Run `{run.record['name']}` was not re-run: {error.message} ({error.hint}).")
         return {}
