@@ -104,6 +104,8 @@ def test_a_file_of_targets(changed, tmp_path, content):
     (path := tmp_path / "targets").write_bytes(content)
     a, b = (open_run(project, name).record for name in "ab")
     assert targeted_cases(project, a, b, [str(path), "t"]) == {"fix", "worse", "tagged"}
+    (table := tmp_path / "targets.csv").write_text("To fix\nWhy;Case\nslow;fix\n")
+    assert targeted_cases(project, a, b, [str(table)]) == {"fix"}
     path.write_text("fix\nfxi\n")
     with pytest.raises(EvalpinError, match="targets:2: `fxi` is not the id"):
         targeted_cases(project, a, b, [str(path)])
