@@ -1,12 +1,13 @@
 """One run in figures."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evalpin.git.project import Project
 from evalpin.runs.ledger import Ledger, why_not
-from evalpin.runs.record import ERROR, FAIL, JUDGE, MISSING, SKIP, UNGRADED, CaseResult
+from evalpin.runs.record import ERROR, FAIL, JUDGE, MISSING, SKIP, UNGRADED, CaseResult, Record
 from evalpin.runs.scores import is_complete, outcome_counts, passes, tallies, tally
 from evalpin.runs.store import Run
+from evalpin.stats.agreement import Confusion, corrected_rate
 from evalpin.stats.rates import Interval, Tally, mean_rate, pass_at_k, pass_hat_k, score_interval
 
 
@@ -50,6 +51,8 @@ class RunSummary(NamedTuple):
     judges: dict[str, Rate]
     failing: list[str]
     skipped: list[str]
+    # For the judges with current evidence that are better than chance: the rate that the labeller would have given.
+    corrected: dict[str, tuple[float, Interval]]
 
 
 def summarise(run: Run) -> RunSummary:
@@ -86,7 +89,14 @@ def summarise(run: Run) -> RunSummary:
             key=lambda name: (not cases[name].get("critical"), name),
         ),
         [name for name, case in cases.items() if not case["outcomes"].strip(SKIP)],
+        {name: fixed for name in judges if (fixed := _corrected(run.record, name, by["judge"][name]))},
     )
+
+
+def _corrected(record: Record, judge: str, counts: list[Tally]) -> tuple[float, Interval] | None:
+    standing: Any = record["judges"][judge].get("calibration", {}) if judge in record["judges"] else {}
+    errors = Confusion(*(standing.get(cell, 0) for cell in Confusion._fields))
+    return corrected_rate([each for each in counts if each[1]], errors)
 
 
 class Reasons:

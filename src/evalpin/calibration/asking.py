@@ -9,6 +9,7 @@ from evalpin.pins.digests import digest
 from evalpin.runner.bench import Bench
 from evalpin.runner.faults import Unavailable
 from evalpin.runner.judges import Judge
+from evalpin.runner.limits import Capped
 from evalpin.runs.ledger import Ledger, Verdict, verdict_key
 
 
@@ -47,6 +48,10 @@ def ask(bench: Bench, judge: Judge, rows: Sequence[Label], pending: Ledger | Non
     try:
         with pending or nullcontext():
             bench.each(f"calibrating {judge.name}", rows, len(rows), grade)
+    except Capped as cap:
+        if pending:
+            raise
+        raise Capped(cap.message, "raise the cap: --check keeps nothing, and starts anew each time") from None
     except KeyboardInterrupt as interrupt:
         if pending:
             interrupt.add_note("the verdicts so far are kept: run the same command to go on")

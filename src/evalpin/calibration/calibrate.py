@@ -107,7 +107,7 @@ class Calibrated(NamedTuple):
     @property
     def status(self) -> int:
         results = self.judges.values()
-        if any(result.shortfalls for result in results):
+        if any(result.shortfalls and not result.ungraded for result in results):
             return 1
         return 2 if self.errors else 3 if any(result.ungraded for result in results) else 0
 
@@ -230,8 +230,11 @@ class _Sitting:
         at_best = entries | {key: entries[key]._replace(verdict=entries[key].label) for key in ungraded}
         short = shortfalls(at_best, bars(self.judge.settings))
         reasons, written = self._reasons(verdicts, entries), False
-        # With no labels there is nothing to record, and an adoption mark stays.
-        if not request.check and not ungraded and (entries or self.earlier):
+        if not entries and self.locks and not request.check:
+            # There is nothing to record, but a conflict still needs its repair.
+            fitting = (lock for lock in self.locks if lock["judge"] == self.subject)
+            written = write_evidence(self.suite, name, next(fitting, self.locks[0]))
+        elif entries and not ungraded and not request.check:
             written = self._write(entries, imported, sorted(models), keep_waiver=bool(short))
             discard(pending)
         previous, old = self.earlier[0] if self.earlier else (None, {})

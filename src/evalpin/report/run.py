@@ -25,6 +25,13 @@ def rate_json(rate: Rate) -> dict[str, Any]:
     }
 
 
+def _judge_json(summary: RunSummary, name: str) -> dict[str, Any]:
+    corrected = summary.corrected.get(name)
+    return rate_json(summary.judges[name]) | {
+        "corrected": corrected and {"rate": corrected[0], **corrected[1]._asdict()}
+    }
+
+
 def run_json(summary: RunSummary) -> dict[str, Any]:
     record, score = summary.run.record, summary.score
     header: Mapping[str, Any] = record
@@ -45,6 +52,7 @@ def run_json(summary: RunSummary) -> dict[str, Any]:
     return {
         "path": summary.run.path.as_posix(),
         **{key: header[key] for key in kept},
+        "resumed": header.get("resumed", 0),
         "dirty": record["uncommitted"] is not None,
         "partial": record["selection"]["partial"],
         "complete": summary.complete,
@@ -57,7 +65,10 @@ def run_json(summary: RunSummary) -> dict[str, Any]:
         "pass@k": summary.pass_at,
         "groups": {name: rate_json(rate) for name, rate in summary.groups.items()},
         "tags": {name: rate_json(rate) for name, rate in summary.tags.items()},
-        "judges": {name: rate_json(rate) for name, rate in summary.judges.items()},
+        "judges": {name: _judge_json(summary, name) for name in summary.judges},
+        "calibration": {
+            name: judge["calibration"] for name, judge in record["judges"].items() if "calibration" in judge
+        },
         "failing": summary.failing,
         "skipped": summary.skipped,
         "warnings": cautions(record),
@@ -88,6 +99,13 @@ def _rate_row(kind: str, name: str, rate: Rate) -> list[Text]:
     ]
 
 
+def _corrected_row(summary: RunSummary, name: str) -> list[Text]:
+    rate, interval = summary.corrected[name]
+    imported = summary.run.record["judges"][name]["calibration"].get("imported", False)
+    title = "↳ corrected for its errors" + " (imported verdicts)" * imported
+    return [Span(title, "dim"), percent(rate), " to ".join(map(percent, interval)), "", ""]
+
+
 def run_document(project: Project, summary: RunSummary, everything: bool = False) -> Document:
     record, score = summary.run.record, summary.score
     headline = "no score"
@@ -98,6 +116,8 @@ def run_document(project: Project, summary: RunSummary, everything: bool = False
     state = f"commit {record['commit'][:7]}" if record["commit"] else "no commit yet"
     state += " with uncommitted changes" * bool(record["commit"] and record["uncommitted"])
     state += f"; outputs reused from run {record['reused'][0]}" if record["reused"] else ""
+    if resumed := record.get("resumed"):
+        state += f"; {count(resumed, 'output')} reused from before an interruption"
     document: Document = [
         Heading(f"Run `{record['name']}`: {'' if summary.complete else 'INCOMPLETE, '}{headline}"),
         Paragraph(f"{run_labels(record)}; {state}", "dim"),
@@ -116,7 +136,13 @@ def run_document(project: Project, summary: RunSummary, everything: bool = False
         summary.tags if everything else dict(sorted(summary.tags.items(), key=lambda item: item[1].rate)[:5])
     )
     kinds = (("group", summary.groups), ("judge", summary.judges), ("tag", tags))
-    if rows := [_rate_row(kind, name, rate) for kind, rates in kinds for name, rate in rates.items()]:
+    rows = []
+    for kind, rates in kinds:
+        for name, rate in rates.items():
+            rows.append(_rate_row(kind, name, rate))
+            if kind == "judge" and name in summary.corrected:
+                rows.append(_corrected_row(summary, name))
+    if rows:
         document.append(Table(("", "rate", "95% interval", "cases", "trials"), rows, "lrrrr"))
     shown = summary.failing if everything else summary.failing[:_FEW]
     if shown:

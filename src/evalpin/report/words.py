@@ -1,6 +1,6 @@
 """Figures and names as all reports spell them."""
 
-from evalpin.runs.record import Header
+from evalpin.runs.record import JUDGE, Header, Standing
 from evalpin.stats.rates import Tally
 
 
@@ -49,6 +49,47 @@ def labels_between(a: Header, b: Header) -> str:
     return ", ".join(parts)
 
 
+_UNTRUSTED = {
+    "uncalibrated": "it has never been measured against labels",
+    "missing": "it has never been measured against labels",
+    "stale": "it or its labels changed since its calibration.lock was written",
+    "failing": "it does not clear its calibration bars",
+}
+
+
+def standing_caution(name: str, standing: Standing) -> str | None:
+    """Why a judge's verdicts cannot be relied on, unless they can."""
+    state = standing["state"]
+    if state == "calibrated":
+        return None
+    if state == "waived":
+        # Cautions are shown as evalpin's own prose, where a backtick is markup.
+        reason = standing.get("reason", "").replace("`", "'")
+        return f"WAIVED calibration of judge `{name}`, until {standing.get('until')}: `{reason}`. It cannot block."
+    mark = {"stale": "STALE calibration of", "failing": "FAILING calibration of"}.get(state, "UNCALIBRATED")
+    return f"{mark} judge `{name}`: {_UNTRUSTED.get(state, state)}, so it cannot block."
+
+
+def _models(run: Header) -> dict[str, list[str]]:
+    return {name: used["models"] for name, used in run["usage"].items() if used.get("models")}
+
+
+def _named(models: list[str]) -> str:
+    return ", ".join(f"`{model.replace('`', '')}`" for model in models)
+
+
+def _caller(name: str) -> str:
+    return f"judge `{name.removeprefix(JUDGE)}`" if name.startswith(JUDGE) else "the agent"
+
+
+def _pins_of(run: Header, name: str) -> object:
+    if not name.startswith(JUDGE):
+        return run["pins"]["agent"]
+    return (
+        run["judges"][name.removeprefix(JUDGE)]["pin"] if name.removeprefix(JUDGE) in run["judges"] else None
+    )
+
+
 def cautions(run: Header) -> list[str]:
     """What a reader must know before trusting any figure of this run."""
     found = []
@@ -63,11 +104,21 @@ def cautions(run: Header) -> list[str]:
         )
     if not run["agent"]["verified"]:
         found.append("UNVERIFIED agent pin: nothing tells which version of the service answered.")
+    for name, judge in sorted(run["judges"].items()):
+        if "calibration" in judge and (caution := standing_caution(name, judge["calibration"])):
+            found.append(caution)
     return found + run["notes"]
 
 
 def cautions_between(a: Header, b: Header) -> list[str]:
-    """Both runs' cautions, each once."""
+    """Both runs' cautions, each once, and any model that changed where no pin shows it."""
     old, new = cautions(a), cautions(b)
     found = [f"Run `{a['name']}`: {text}" for text in old if text not in new]
-    return found + [text if text in old else f"Run `{b['name']}`: {text}" for text in new]
+    found += [text if text in old else f"Run `{b['name']}`: {text}" for text in new]
+    before, after = _models(a), _models(b)
+    return found + [
+        f"MODEL changed behind an unchanged pin: {_caller(name)} was answered by {_named(before[name])}, "
+        f"then by {_named(after[name])}."
+        for name in sorted(before.keys() & after.keys())
+        if before[name] != after[name] and _pins_of(a, name) == _pins_of(b, name)
+    ]

@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evalpin.errors import EvalpinError
 from evalpin.files.json_text import canonical
@@ -19,6 +19,9 @@ from evalpin.runs.ledger import Answer, Verdict
 from evalpin.suite.graders import PLACEHOLDER
 from evalpin.suite.layout import JudgeFiles
 from evalpin.suite.settings import setting_error
+
+if TYPE_CHECKING:
+    from evalpin.runner.models import Model
 
 
 class JudgeUnusable(EvalpinError):
@@ -54,6 +57,7 @@ class Judge:
         self._rubric = "\n\n".join(texts)
         self._template = suite.prompts[self.name] or ""
         self._pool: Pool | None = None
+        self._model: Model | None = None
         workspace.in_use.update(files.code.values())
 
     def require_callable(self) -> None:
@@ -76,6 +80,10 @@ class Judge:
         item["prompt"] = render(self._template, item)
         started = time.perf_counter()
         try:
+            if "model" in self.settings and self._model is None:
+                # Importing an SDK takes a second or so, which is no part of the model's latency.
+                self._open_model()
+                started = time.perf_counter()
             verdict = self._ask(item)
         except Crashed as crash:
             verdict = {"passed": None, "reason": str(crash)}
@@ -85,6 +93,8 @@ class Judge:
         return verdict
 
     def _ask(self, item: dict[str, Any]) -> Verdict:
+        if "model" in self.settings:
+            return (self._model or self._open_model()).ask(item["prompt"])
         if "call" in self.settings:
             with (self._pool or self._open_pool()).lease() as worker:
                 return read_verdict(worker.call(item))
@@ -103,6 +113,13 @@ class Judge:
             with suppress(ValueError):
                 reply = json.loads(reply.strip().rpartition("\n")[2].lower())
         return read_verdict(reply)
+
+    def _open_model(self) -> "Model":
+        from evalpin.runner.models import Model
+
+        with self.workspace.lock:
+            self._model = self._model or Model(self.files, self.timeout)
+            return self._model
 
     def _open_pool(self) -> Pool:
         place = self.workspace.place()
