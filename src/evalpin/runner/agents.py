@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from evalpin.errors import EvalpinError
 from evalpin.files.json_text import canonical
 from evalpin.pins.agent import AgentCode
-from evalpin.runner.answers import from_printed, join_turns, read_answer
+from evalpin.runner.answers import ANSWER_KEYS, from_printed, join_turns, read_answer
 from evalpin.runner.faults import Crashed
 from evalpin.runner.pool import Pool
 from evalpin.runner.workspace import Workspace, moved
@@ -85,6 +85,8 @@ class Agent:
                 return answer
         except Crashed as crash:
             return {"error": str(crash)}
+        except RecursionError:
+            return {"error": "the answer is nested too deeply"}
         finally:
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -94,8 +96,13 @@ class Agent:
         if "call" in self.settings:
             with (self._pool or self._open_pool()).lease() as worker:
                 yield worker.call
+        elif "command" in self.settings:
+            yield self._run_command
         else:
-            yield self._run_command if "command" in self.settings else self._post
+            with self.service.conversation() as post:
+                yield lambda given, context: from_printed(
+                    post(self._body(given, context), context["conversation_id"]), *ANSWER_KEYS
+                )
 
     def _open_pool(self) -> Pool:
         place = self.workspace.place()
@@ -130,9 +137,9 @@ class Agent:
                 )
 
     def _body(self, given: Any, context: dict[str, Any]) -> bytes:
-        return canonical(
-            {"input": given, "context": context} if self.settings.get("context") else given
-        ).encode()
+        body = canonical({"input": given, "context": context} if self.settings.get("context") else given)
+        # Half a surrogate pair in an earlier answer becomes JSON's escape for it.
+        return body.encode(errors="backslashreplace")
 
     def _run_command(self, given: Any, context: dict[str, Any]) -> Any:
         place = self.workspace.place()
@@ -142,9 +149,4 @@ class Agent:
         printed = self.workspace.children.call(
             command, place.root, place.env | env, self._body(given, context) + b"\n", self.timeout
         )
-        return from_printed(printed, "output")
-
-    def _post(self, given: Any, context: dict[str, Any]) -> Any:
-        return from_printed(
-            self.service.post(self._body(given, context), context["conversation_id"]), "output"
-        )
+        return from_printed(printed, *ANSWER_KEYS)

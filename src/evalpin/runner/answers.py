@@ -1,6 +1,7 @@
 """An agent's reply in one form, whichever SDK shaped it."""
 
 import json
+import math
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -14,29 +15,34 @@ def text_of(value: Any) -> str:
     return value if isinstance(value, str) else canonical(value)
 
 
-def _refuse_constant(name: str) -> None:
-    raise ValueError(name)
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
-def from_printed(data: bytes, key: str) -> Any:
+_decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
+ANSWER_KEYS = ("output", "tool_calls", "messages")
+
+
+def from_printed(data: bytes, *keys: str) -> Any:
     """What a command or a service answered: JSON where it is, else the text.
 
-    Log lines may come before a last line that is an object with `key`.
+    Log lines may come before a last line that is an object with one of `keys`.
     """
     text = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").removesuffix("\n")
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text, parse_constant=_refuse_constant)
-        return value if isinstance(value, str) or (isinstance(value, dict) and key in value) else text
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text.rstrip().rpartition("\n")[2], parse_constant=_refuse_constant)
-        return value if isinstance(value, dict) and key in value else text
+    for whole, part in ((True, text), (False, text.rstrip().rpartition("\n")[2])):
+        with suppress(ValueError, RecursionError):
+            value = _decode(part)
+            named = isinstance(value, dict) and not value.keys().isdisjoint(keys)
+            return value if named or (whole and isinstance(value, str)) else text
     return text
 
 
 def read_answer(reply: Any) -> Answer:
     if reply is None:
         raise Crashed("it returned None; an answer is text, or an object with `output`")
-    if not isinstance(reply, dict) or not reply.keys() & {"output", "tool_calls", "messages"}:
+    if not isinstance(reply, dict) or reply.keys().isdisjoint(ANSWER_KEYS):
         return {"output": reply}
     messages = reply.get("messages") or []
     if not isinstance(messages, list) or not all(isinstance(message, dict) for message in messages):
@@ -53,7 +59,7 @@ def read_answer(reply: Any) -> Answer:
         answer["tool_calls"] = [_tool_call(call) for call in calls]
     if messages:
         answer["messages"] = messages
-    if isinstance(reply.get("cost"), int | float):
+    if type(reply.get("cost")) in (int, float) and 0 <= reply["cost"] < 1e15:
         answer["cost"] = reply["cost"]
     if reply.get("model"):
         answer["model"] = str(reply["model"])
@@ -83,7 +89,7 @@ def _tool_call(call: Any) -> dict[str, Any]:
     )
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
-            arguments = json.loads(arguments, parse_constant=_refuse_constant)
+            arguments = _decode(arguments)
     return {"name": call["name"], "arguments": arguments}
 
 

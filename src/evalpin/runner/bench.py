@@ -73,9 +73,12 @@ class Bench:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, fault: object, *_: object) -> None:
+        self.close(idle=fault is None)
+
+    def close(self, idle: bool = False) -> None:
         self._halt.set()
-        self.children.close()
+        self.children.close(idle)
 
     def workspace(self, suite: Suite) -> Workspace:
         return self._workspaces.setdefault(suite, Workspace(suite, self.children, self._git_lock))
@@ -174,7 +177,7 @@ class Bench:
                             ledger.sync()
                         looked = time.monotonic()
         except BaseException:
-            self.__exit__()
+            self.close()
             raise
         self.require_unedited()
         for ledger in self._ledgers:

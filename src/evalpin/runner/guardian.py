@@ -7,17 +7,31 @@ import os
 import sys
 
 
+def descendants(pid: int) -> list[int]:
+    """Also those that left its group, as browsers do, on systems that list a process's children."""
+    found = [pid]
+    for parent in found:
+        try:
+            for task in os.listdir(f"/proc/{parent}/task"):
+                with open(f"/proc/{parent}/task/{task}/children") as children:
+                    found += map(int, children.read().split())
+        except OSError:
+            continue
+    return found[1:]
+
+
 def kill_tree(pid: int) -> None:
     """End a process that leads its own group, and all that it started."""
     if sys.platform == "win32":
         import subprocess
 
         subprocess.run(["taskkill", "/T", "/F", "/PID", str(pid)], capture_output=True)
-    else:
+        return
+    for group in [pid, *descendants(pid)]:
         try:
-            os.killpg(pid, 9)
+            os.killpg(group, 9)
         except (ProcessLookupError, PermissionError):
-            return
+            continue
 
 
 def main() -> None:

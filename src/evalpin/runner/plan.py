@@ -1,7 +1,9 @@
 """Which cases a run covers, and who grades each."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
 from typing import NamedTuple
 
 from evalpin.errors import EvalpinError
@@ -13,6 +15,7 @@ from evalpin.suite.cases import Case, case_place
 from evalpin.suite.layout import CASES
 
 KINDS = ("group", "file", "tag", "id")
+MAX_SHARDS = 10_000
 
 
 class Assignment(NamedTuple):
@@ -33,6 +36,25 @@ class Plan(NamedTuple):
     stage: str | None = None
     # Keep the record out of the user's files.
     private: bool = False
+    # (I, N): only the cases whose id falls in part I of N.
+    shard: tuple[int, int] | None = None
+    # An unfinished run's id, name or path, or `latest`: go on with it, under its own plan.
+    resume: str | None = None
+
+
+def read_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= MAX_SHARDS:
+        raise EvalpinError(
+            f"`{text}` is not a shard",
+            hint=f"write I/N with I from 1 to N, such as 2/4; N is at most {MAX_SHARDS:,}",
+        )
+    return int(found[1]), int(found[2])
+
+
+def shard_of(identifier: str, shards: int) -> int:
+    """By its id alone, so that a case keeps its shard on every machine and as others come and go."""
+    return int.from_bytes(sha256(identifier.encode()).digest()[:8]) % shards + 1
 
 
 def selectors(identifier: str, path: str, group: str | None, tags: Iterable[str]) -> set[str]:

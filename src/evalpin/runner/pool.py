@@ -6,113 +6,160 @@ trial. Coroutines share one process until it dies or stalls; then they too get o
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import IO, Any, cast
 
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.runner import worker
-from evalpin.runner.faults import Again, Crashed, Stopped, Unavailable
+from evalpin.runner.faults import Again, Crashed, Secrets, Stopped, Unavailable
 from evalpin.runner.processes import Children, Place, last_words
 
+# As a module, unlike a script, the worker loads from its cached bytecode.
+_LAUNCH = (
+    "import sys; loader = sys.modules['_frozen_importlib_external'].SourceFileLoader;"
+    "__file__ = sys.argv.pop(); exec(loader(__name__, __file__).get_code(__name__))"
+)
 _IMPORT_SECONDS = 120
 # For a coroutine to report its own time-out.
 _GRACE_SECONDS = 1
-_DIED: Any = (0, "died", None, [])
+_TICK = 0.05
+# Of what a worker prints only the last lines are ever read.
+_MOST_NOISE = 8 << 20
 
 
 class Worker:
     def __init__(self, pool: "Pool") -> None:
         self.pool = pool
         self.alive = True
-        # How many calls were in flight when it died.
-        self._lost = 0
-        self._lock = threading.Lock()
+        # When each call in flight is given up, by its number.
+        self.deadlines: dict[int, float] = {}
         self._numbers = itertools.count(1)
-        self._waiting: dict[int, SimpleQueue[Any]] = {}
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._lock = threading.Lock()
+        # Where a shared worker's replies go.
+        self._waiting: dict[int, SimpleQueue[Any]] | None = None
+        self._cause, self._late, self._lost = "", False, 0
+        self._errors = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         place = pool.place
         self._process = pool.children.start(
-            [sys.executable, "-P", "-B", worker.__file__],
+            [sys.executable, "-P", "-B", "-c", _LAUNCH, worker.__file__],
             place.root,
             place.env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
         )
-        self._cause = ""
+        self._requests, self._replies = (
+            cast(IO[bytes], self._process.stdin),
+            cast(IO[bytes], self._process.stdout),
+        )
+        pool.workers.append(self)
         setup = {
             "root": str(place.root),
             "original": place.original and str(place.original),
             "search": [str(folder) for folder in pool.search],
             "target": pool.target,
         }
-        threading.Thread(target=self._listen, daemon=True).start()
         kind, value = self._exchange(0, setup, max(pool.timeout, _IMPORT_SECONDS))
         if kind != "ready":
             cause = {"died": self._cause, "silent": "the import did not finish"}.get(kind, value)
-            raise EvalpinError(f"{pool.subject} `{pool.target}` cannot be loaded: {cause}", hint=pool.hint)
+            raise EvalpinError(
+                f"{pool.subject} `{pool.target}` cannot be loaded: {Secrets().hide(cause)}", hint=pool.hint
+            )
         self.is_async, self.file = value
 
-    def _listen(self) -> None:
-        with cast(IO[bytes], self._process.stdout) as replies, self._errors:
-            while reply := worker.receive(replies):
-                with self._lock:
-                    waiting = self._waiting.pop(reply[0], None)
-                if waiting:
-                    waiting.put(reply)
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(0.5)
-            self.pool.children.end(self._process)
-            self._cause = (
-                f"its process exited with status {self._process.returncode}{last_words(self._errors)}"
-            )
-        with self._lock:
-            self.alive, self._lost = False, len(self._waiting)
-            for waiting in self._waiting.values():
-                waiting.put(_DIED)
-        with suppress(OSError):
-            cast(IO[bytes], self._process.stdin).close()
+    def share(self) -> None:
+        self._waiting = {}
+        threading.Thread(target=self._listen, args=(self._waiting,), daemon=True).start()
 
-    def _exchange(self, number: int, message: object, timeout: float) -> tuple[str, Any]:
-        waiting: SimpleQueue[Any] = SimpleQueue()
+    def _listen(self, waiting: dict[int, SimpleQueue[Any]]) -> None:
+        while reply := worker.receive(self._replies):
+            waiting.pop(reply[0]).put(reply)
+        self.bury()
+        with self._lock:
+            self._lost = len(waiting)
+            for each in waiting.values():
+                each.put(None)
+
+    def bury(self) -> None:
+        """Learn why it is gone, and release what it held."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(0.5)
+        self.pool.children.end(self._process)
         with self._lock:
             if self.alive:
-                self._waiting[number] = waiting
-            else:
-                waiting.put(_DIED)
-        with suppress(OSError, ValueError):
-            worker.send(cast(IO[bytes], self._process.stdin), message)
-        try:
-            _, kind, value, imported = waiting.get(timeout=timeout)
-        except Empty:
+                self.alive = False
+                with suppress(OSError):
+                    self._requests.close()
+                with self._errors, self._replies:
+                    self._cause = f"its process exited with status {self._process.returncode}"
+                    self._cause += last_words(self._errors)
+
+    def look(self, now: float) -> None:
+        """End it if a call is overdue."""
+        if now > min(list(self.deadlines.values()), default=now):
+            self._late = True
             self.pool.children.end(self._process)
-            waiting.get()
-            self.alive = False
-            kind, value, imported = "silent", None, []
+        with suppress(OSError, ValueError):
+            if os.fstat(self._errors.fileno()).st_size > _MOST_NOISE:
+                self._errors.truncate(0)
+
+    def _exchange(self, number: int, message: object, timeout: float) -> tuple[str, Any]:
+        inbox: SimpleQueue[Any] | None = None
+        if self._waiting is not None:
+            with self._lock:
+                if not self.alive:
+                    # It died of another trial, and this one's earlier turns with it.
+                    raise Again
+                inbox = self._waiting[number] = SimpleQueue()
+        self.deadlines[number] = time.monotonic() + timeout
+        reply = None
+        with suppress(OSError, ValueError):
+            worker.send(self._requests, message)
+            reply = None if inbox else worker.receive(self._replies)
+        reply = inbox.get() if inbox else reply
+        del self.deadlines[number]
+        if reply is None:
+            self.bury()
         if self.pool.children.closed:
             raise Stopped
-        self.pool.check_imports(imported)
-        return kind, value
+        if reply is None:
+            return "silent" if self._late else "died", None
+        if reply[3]:
+            self.pool.check_imports(reply[3])
+        return reply[1], reply[2]
+
+    def close_when_ended(self) -> None:
+        self._process.wait()
+        self.bury()
+
+    @property
+    def shared(self) -> bool:
+        return self._waiting is not None
+
+    @property
+    def usable(self) -> bool:
+        return self.alive and not self._late
 
     def call(self, value: object, context: object = None) -> Any:
         pool, number = self.pool, next(self._numbers)
-        shared = pool.shared is self
         wait = pool.timeout + _GRACE_SECONDS * self.is_async
         kind, result = self._exchange(number, (number, value, context, pool.timeout), wait)
         if kind == "value":
             return result
         if kind == "json":
             return json.loads(result)
-        if kind in ("unavailable", "refused"):
-            raise Unavailable(result, lasting=kind == "refused")
-        if shared and (kind == "crowded" or (kind in ("died", "silent") and self._lost != 1)):
+        if kind == "unavailable":
+            raise Unavailable(*result)
+        if self.shared and (kind == "crowded" or (kind in ("died", "silent") and self._lost != 1)):
             pool.sharing = False
             raise Again
         raise Crashed(
@@ -142,6 +189,17 @@ class Pool:
         self._loads = False
         self._fault: EvalpinError | None = None
         self._lock = threading.Lock()
+        self.workers: list[Worker] = []
+        threading.Thread(target=self._keep_time, daemon=True).start()
+
+    def _keep_time(self) -> None:
+        while not self.children.closed:
+            time.sleep(_TICK)
+            now = time.monotonic()
+            for each in list(self.workers):
+                each.look(now) if each.alive else self.workers.remove(each)
+        for each in self._idle:
+            each.close_when_ended()
 
     def _take(self) -> Worker:
         with self._lock:
@@ -157,11 +215,12 @@ class Pool:
                 self._loads = True
                 if not first.is_async:
                     return first
+                first.share()
                 self.shared = first
             if self.sharing and self.shared:
                 return self.shared
             while self._idle:
-                if (idle := self._idle.pop()).alive:
+                if (idle := self._idle.pop()).usable:
                     return idle
         return self._start()
 
@@ -186,7 +245,7 @@ class Pool:
         try:
             yield taken
         finally:
-            if taken is not self.shared:
+            if not taken.shared:
                 self._idle.append(taken)
 
     def check_imports(self, files: list[str]) -> None:

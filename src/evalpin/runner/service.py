@@ -3,23 +3,22 @@
 import http.client
 import os
 import re
-import socket
-import subprocess
 import time
 import urllib.error
 import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.files.text import MAX_BYTES
 from evalpin.runner.faults import Crashed, Unavailable
-from evalpin.runner.processes import last_words
-from evalpin.runner.workspace import Workspace, moved
+from evalpin.runner.server import Server, TimedOut, Unreachable
+from evalpin.runner.workspace import Workspace
 from evalpin.suite.settings import CONFIG, AgentSettings
 
 VARIABLE = r"\$\{(\w+)\}|\$(\w+)"
-_START_SECONDS = 60
 _OUTAGE, _MISDIRECTED = (408, 429, 502, 503, 504, 529), (401, 403, 404, 405, 407)
 
 
@@ -33,50 +32,14 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 class Service:
     def __init__(self, settings: AgentSettings, workspace: Workspace, timeout: float) -> None:
         self.settings, self.timeout = settings, timeout
-        self.url = settings["url"]
         self.headers = {
             name: re.sub(VARIABLE, _variable, value) for name, value in settings.get("headers", {}).items()
         }
-        if "start" in settings:
-            self._start(workspace)
-        local = urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
+        self._server = Server(settings, workspace) if "start" in settings else None
+        local = urlsplit(settings["url"]).hostname in ("localhost", "127.0.0.1", "::1")
         self._opener = urllib.request.build_opener(
             _NoRedirects, urllib.request.ProxyHandler({} if local else None)
         )
-
-    def _start(self, workspace: Workspace) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            free = str(probe.getsockname()[1])
-        self.url = self.url.replace("{port}", free)
-        if self._listening():
-            raise Undecided(
-                f"something already listens at {urlsplit(self.url).netloc} in place of the pinned agent",
-                hint=f"stop it, or write `{{port}}` for the port in `url` and `start` in {CONFIG}",
-            )
-        place, children = workspace.place(), workspace.children
-        command = [moved(word, place).replace("{port}", free) for word in self.settings["start"]]
-        with (children.folder() / "log").open("a+b") as log:
-            process = children.start(
-                command, place.root, place.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
-            deadline = time.monotonic() + _START_SECONDS
-            while not self._listening():
-                if process.poll() or time.monotonic() > deadline or children.closed:
-                    raise EvalpinError(
-                        f"`start` did not bring up {urlsplit(self.url).netloc}{last_words(log)}",
-                        hint=f"correct `start` or `url` in {CONFIG}",
-                    )
-                time.sleep(0.02)
-
-    def _listening(self) -> bool:
-        address = urlsplit(self.url)
-        try:
-            socket.create_connection(
-                (address.hostname, address.port or socket.getservbyname(address.scheme)), 1
-            ).close()
-        except OSError:
-            return False
-        return True
 
     def version(self) -> str:
         try:
@@ -86,10 +49,13 @@ class Service:
                 f"`version_url` gave no version: {fault}", hint="start the service, then try again"
             ) from None
 
-    def post(self, body: bytes, conversation: str) -> bytes:
-        return self._request(
-            self.url, body, {"Content-Type": "application/json", "X-Conversation-Id": conversation}
-        )
+    @contextmanager
+    def conversation(self) -> Iterator[Callable[[bytes, str], bytes]]:
+        """A way to post the turns of one trial."""
+        with self._server.visit() if self._server else nullcontext(self.settings["url"]) as url:
+            yield lambda body, name: self._request(
+                url, body, {"Content-Type": "application/json", "X-Conversation-Id": name}
+            )
 
     def _request(self, url: str, body: bytes | None, headers: dict[str, str]) -> bytes:
         deadline = time.monotonic() + self.timeout
@@ -104,7 +70,7 @@ class Service:
                     if len(data) > MAX_BYTES:
                         raise Crashed(f"answered with more than {MAX_BYTES >> 20} MiB")
                 if response.length:
-                    raise Unavailable("the connection closed in the middle of the answer")
+                    raise Unreachable("the connection closed in the middle of the answer")
                 return bytes(data)
         except urllib.error.HTTPError as error:
             with error:
@@ -115,9 +81,9 @@ class Service:
                 raise Unavailable(status, lasting=True) from None
             raise Crashed(status) from None
         except TimeoutError:
-            raise Crashed(f"timed out after {self.timeout:g} s") from None
+            raise TimedOut(f"timed out after {self.timeout:g} s") from None
         except (OSError, http.client.HTTPException) as error:
-            raise Unavailable(f"the service cannot be reached: {getattr(error, 'reason', error)}") from None
+            raise Unreachable(f"the service cannot be reached: {getattr(error, 'reason', error)}") from None
         except ValueError:
             # Its text would hold the header's value.
             raise EvalpinError(f"{CONFIG}: `url` or a header is not valid HTTP", hint="correct it") from None

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _COROUTINE = 0x80
 _OUTAGE_STATUS, _REFUSED_STATUS = (429, 502, 503, 504, 529), (401, 403)
+_DISK_FULL = 28
+_LONGEST_ERROR = 20_000
 _OUTAGE_NAMES = {"RateLimitError", "APIConnectionError", "ConnectionError", "ConnectError", "gaierror"}
 
 
@@ -123,7 +125,7 @@ def _returned(value: object) -> tuple[str, object]:
     return "json", json.dumps(value, default=_as_json, allow_nan=False)
 
 
-def _raised(error: BaseException, root: str) -> tuple[str, object]:
+def _describe(error: BaseException, root: str) -> str:
     where, frame = "", error.__traceback__
     places = []
     while frame:
@@ -134,19 +136,39 @@ def _raised(error: BaseException, root: str) -> tuple[str, object]:
     for file, line in places:
         if not file.startswith("<") and file != __file__ and _inside(file, root):
             where = f"{os.path.relpath(file, root).replace(os.sep, '/')}:{line}: "
-    text = f"{where}{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
-    # SDKs and urllib wrap the cause in an error of their own.
-    for cause in (error, error.__cause__, getattr(error, "reason", None)):
+    try:
+        said = error.msg if isinstance(error, SyntaxError) else str(error)
+    except Exception:
+        said = ""
+    return f"{where}{type(error).__name__}{': ' * bool(said)}{said}"[:_LONGEST_ERROR]
+
+
+def _raised(error: BaseException, root: str) -> tuple[str, object]:
+    text, causes = _describe(error, root), [error]
+    # SDKs, urllib and task groups wrap the cause in an error of their own.
+    for cause in causes:
         holder = getattr(cause, "response", None)
         status = getattr(cause, "status_code", None) or getattr(holder, "status_code", None)
-        if type(cause).__name__ == "HTTPError":
-            status = status or getattr(cause, "code", None)
-        if status in _REFUSED_STATUS:
-            return "refused", text
         names = {kind.__name__ for kind in type(cause).__mro__}
+        if names & {"HTTPError", "APIError", "ClientResponseError"}:
+            status = status or getattr(cause, "status", None) or getattr(cause, "code", None)
+        if status in _REFUSED_STATUS or (isinstance(cause, OSError) and cause.errno == _DISK_FULL):
+            return "unavailable", (text, None, True)
         if status in _OUTAGE_STATUS or (names & _OUTAGE_NAMES and "BrokenPipeError" not in names):
-            return "unavailable", text
+            headers = getattr(holder, "headers", None) or getattr(cause, "headers", None)
+            wait = str(headers.get("retry-after")) if headers and hasattr(headers, "get") else ""
+            return "unavailable", (text, float(wait) if wait.isdecimal() else None, False)
+        inner = [cause.__cause__, getattr(cause, "reason", None)]
+        inner += cause.exceptions if isinstance(cause, BaseExceptionGroup) else ()
+        causes += [each for each in inner if isinstance(each, BaseException) and each not in causes]
     return "raised", text
+
+
+def _leave() -> None:
+    """Exit handlers flush traces. Threads that the user's code left running must not hold the process."""
+    if atexit := sys.modules.get("atexit"):
+        atexit._run_exitfuncs()
+    os._exit(0)
 
 
 def _serve(function: Function, requests: "IO[bytes]", replies: "IO[bytes]") -> None:
@@ -164,6 +186,7 @@ def _serve(function: Function, requests: "IO[bytes]", replies: "IO[bytes]") -> N
         except BaseException as error:
             reply = _raised(error, function.root)
         send(replies, (number, *reply, function.imported()))
+    _leave()
 
 
 def _serve_async(function: Function, requests: "IO[bytes]", replies: "IO[bytes]") -> None:
@@ -171,6 +194,7 @@ def _serve_async(function: Function, requests: "IO[bytes]", replies: "IO[bytes]"
     import threading
 
     loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
     # How long the loop has been kept from running, by a blocking call in a coroutine.
     blocked = 0.0
     tasks = set()
@@ -201,7 +225,7 @@ def _serve_async(function: Function, requests: "IO[bytes]", replies: "IO[bytes]"
     def listen() -> None:
         while request := receive(requests):
             loop.call_soon_threadsafe(begin, request)
-        os._exit(0)
+        _leave()
 
     threading.Thread(target=listen, daemon=True).start()
     beat(loop.time())
@@ -211,14 +235,18 @@ def _serve_async(function: Function, requests: "IO[bytes]", replies: "IO[bytes]"
 def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # What the user's code prints or reads must not touch the messages.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
     os.dup2(2, 1)
+    if hasattr(os, "register_at_fork"):
+        # A forked child that held the pipe would hide this process's death.
+        os.register_at_fork(after_in_child=lambda: os.dup2(nothing, replies.fileno(), False))
     if not (setup := receive(requests)):
         return
     try:
         function = Function(setup)
     except BaseException as error:
-        send(replies, (0, "raised", _raised(error, setup["root"])[1], []))
+        send(replies, (0, "raised", _describe(error, setup["root"]), []))
         return
     send(replies, (0, "ready", (function.is_async, function.file), function.imported()))
     (_serve_async if function.is_async else _serve)(function, requests, replies)

@@ -13,7 +13,7 @@ from evalpin.git.stored import Commit
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.digests import canonical_bytes
 from evalpin.pins.suite import Suite
-from evalpin.runner.faults import Crashed, Unavailable
+from evalpin.runner.faults import Crashed, Secrets, Unavailable
 from evalpin.runner.processes import Children, Place
 from evalpin.suite.settings import AgentSettings, load_config
 
@@ -27,15 +27,36 @@ class Workspace:
         self.lock = git_lock
         # The files on disk that calls have come to depend on.
         self.in_use: set[str] = set()
+        # Where a work tree is itself a copy: the root of the project that it was made from.
+        self.original: Path | None = None
         self._place: Place | None = None
+        self._fault: EvalpinError | None = None
+        self._swept: set[str] = set()
 
     def place(self) -> Place:
         with self.lock:
+            if self._fault:
+                raise self._fault
             if self._place is None:
-                snapshot = self.suite.snapshot
-                here = Place(self.suite.project.root, clean_environment(), None)
-                self._place = self._copy(snapshot, here) if isinstance(snapshot, Commit) else here
+                try:
+                    self._place = self._prepare()
+                except EvalpinError as error:
+                    self._fault = error
+                    raise
+            if len(self._swept) < len(self.in_use):
+                _drop_stale_bytecode(self._place.root, self.in_use - self._swept)
+                self._swept |= self.in_use
             return self._place
+
+    def _prepare(self) -> Place:
+        snapshot = self.suite.snapshot
+        here = Place(self.suite.project.root, clean_environment(), None)
+        if isinstance(snapshot, Commit):
+            return self._copy(snapshot, here)
+        if self.original:
+            setup = self.suite.config.get("agent", {}).get("setup")
+            return self._set_up(here.root, here._replace(root=self.original), setup)
+        return here._replace(env=here.env | {"PWD": str(here.root)})
 
     def _copy(self, commit: Commit, here: Place) -> Place:
         from evalpin.git.copies import copy_out
@@ -53,6 +74,9 @@ class Workspace:
             if target.exists() and not os.path.lexists(link) and link.resolve().is_relative_to(root):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(target, target.is_dir())
+        return self._set_up(root, here, then.get("setup") or today.get("setup"))
+
+    def _set_up(self, root: Path, here: Place, setup: list[str] | None) -> Place:
         # A Python command would otherwise find today's code through an editable install.
         given = [entry for entry in here.env.get("PYTHONPATH", "").split(os.pathsep) if entry]
         editable = [
@@ -68,12 +92,13 @@ class Workspace:
         place = Place(
             root, here.env | {"PYTHONPATH": os.pathsep.join(map(str, search)), "PWD": str(root)}, here.root
         )
-        if setup := then.get("setup") or today.get("setup"):
+        if setup:
             try:
                 self.children.call(setup, root, place.env, b"", _SETUP_SECONDS)
             except (Crashed, Unavailable) as fault:
                 raise Undecided(
-                    f"`setup` in the copy of {commit.name} {fault}", hint="correct [agent] setup"
+                    f"`setup` in the copy of {self.suite.snapshot.name} {Secrets().hide(str(fault))}",
+                    hint="correct [agent] setup",
                 ) from None
         return place
 
@@ -91,6 +116,16 @@ class Workspace:
         """The files in use that were written to since they were pinned."""
         snapshot = self.suite.snapshot
         return sorted(snapshot.edited(list(self.in_use))) if isinstance(snapshot, WorkTree) else []
+
+
+def _drop_stale_bytecode(root: Path, paths: set[str]) -> None:
+    """Python trusts a .pyc after an edit that keeps the size and the second; a command would run unpinned code."""
+    for folder in {path.rpartition("/")[0] for path in paths if path.endswith(".py")}:
+        for cached in (root / folder / "__pycache__").glob("*.pyc"):
+            with suppress(OSError):
+                source = (root / folder / f"{cached.name.partition('.')[0]}.py").stat()
+                if cached.stat().st_mtime_ns <= max(source.st_mtime_ns, source.st_ctime_ns):
+                    cached.unlink()
 
 
 def moved(word: str, place: Place) -> str:

@@ -111,6 +111,8 @@ class Header(TypedDict):
     source: str
     # The runs whose outputs this one reuses.
     reused: list[str]
+    # In a run that was resumed: how many answers were given before that.
+    resumed: NotRequired[Count]
     commit: CommitId | None
     # The private commit that holds the files, where they differed from `commit`.
     uncommitted: CommitId | None
@@ -170,7 +172,7 @@ _dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False, check_circular=Fal
 def record_lines(record: Record) -> Iterator[bytes]:
     """A line a field, a pin and a case, in a fixed order, so that two records diff by what differs."""
     yield b"{\n"
-    for key in Record.__annotations__:
+    for key in filter(record.__contains__, Record.__annotations__):
         value = dict(record)[key]
         end = "" if key == "cases" else ","
         if isinstance(value, dict) and value and key in ("pins", "judges", "rubrics", "usage", "cases"):
