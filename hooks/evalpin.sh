@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2329
 # The body of evalpin's git hooks. Each sets $hook and $python, then reads this file.
 
 name=${0##*[/\\]}

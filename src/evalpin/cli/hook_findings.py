@@ -38,10 +38,13 @@ def _hint(repository: Repository, finding: Finding, standing: str) -> str | None
         relative = posixpath.relpath("/" + prefix + path, "/" + standing)
         return shlex.quote("./" + relative if relative.startswith(("-", ":")) else relative)
 
+    def to_add(path: str) -> str:
+        return " ".join(map(from_here, [path, *finding.unstaged]))
+
     elsewhere = "" if _nearest_project(repository, standing) == prefix else f"-C {from_here('')} "
     hint = re.sub(
         rf"`git add '?(?:{re.escape(prefix)})?({EVALS}(?:/[^`']*)?)'?`|(?:(?<=`)|(?<=&& ))evalpin ",
-        lambda found: f"`git add {from_here(found[1])}`" if found[1] else f"evalpin {elsewhere}",
+        lambda found: f"`git add {to_add(found[1])}`" if found[1] else f"evalpin {elsewhere}",
         finding.hint,
     )
     if finding.change.commit and finding.status != 3:
@@ -49,7 +52,7 @@ def _hint(repository: Repository, finding: Finding, standing: str) -> str | None
             hint = f"check out what you push to {finding.change.ref}; {hint}"
         return f"{hint}; commit, and push again"
     if os.path.basename(os.environ.get("GIT_INDEX_FILE", "")).startswith("next-index-"):
-        return f"{hint}; `git commit PATH` leaves out all other files, so name {from_here(EVALS)} too"
+        return f"{hint}; `git commit PATH` leaves out all other files, so name {to_add(EVALS)} too"
     return hint
 
 

@@ -1,7 +1,8 @@
 """Verifies the suites that a commit or a push touches, and loads nothing for the others."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from evalpin.errors import EvalpinError, Undecided
@@ -24,6 +25,8 @@ class Finding(NamedTuple):
     hint: str | None
     # The exit status; 0 for a warning.
     status: int
+    # Files of the suite outside evals/ that the commit would leave out, and the next lock would cover.
+    unstaged: Sequence[str] = ()
 
 
 def check_change(repository: Repository, change: Change) -> Iterator[Finding]:
@@ -44,14 +47,29 @@ def check_change(repository: Repository, change: Change) -> Iterator[Finding]:
                 from evalpin.gates.verify import verify_suite
                 from evalpin.pins.suite import Suite
 
-                for problem in verify_suite(Suite(snapshot), hook=True).problems:
-                    yield Finding(change, prefix, problem.message, problem.hint, 1)
+                problems = verify_suite(Suite(snapshot), hook=True).problems
+                unstaged = _unstaged(snapshot) if problems and not change.commit else []
+                for problem in problems:
+                    yield Finding(change, prefix, problem.message, problem.hint, 1, unstaged)
         except EvalpinError as error:
             # A sparse, partial clone has nothing of a suite that it leaves out; changes to it came from upstream.
             if isinstance(error, Undecided) and not (project.root / "evals").exists():
                 yield Finding(change, prefix, "not checked: evals/ is outside this sparse checkout", None, 0)
             else:
                 yield Finding(change, prefix, error.message, error.hint, error.status)
+
+
+def _unstaged(index: Snapshot) -> list[str]:
+    from evalpin.git.worktree import WorkTree
+    from evalpin.suite.layout import Layout
+
+    with suppress(EvalpinError):
+        staged, present = (
+            side.keys(path for path in Layout(side).paths if not path.startswith("evals/"))
+            for side in (index, WorkTree(index.project))
+        )
+        return sorted({path for path, _ in staged.items() ^ present.items()})
+    return []
 
 
 def _prefix(path: str) -> str:

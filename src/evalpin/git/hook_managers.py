@@ -37,7 +37,15 @@ class Manager(NamedTuple):
             return line if self.name == "husky" or self.file(hook).exists() else f"#!/bin/sh\n{line}"
         import json
 
-        command = {"run": f"evalpin-hook {hook}" + " {1}" * push} | ({"use_stdin": True} if push else {})
+        command: dict[str, object] = {"run": f"evalpin-hook {hook}"}
+        if push:
+            # Without a file in its list lefthook skips the command: on a push of deletions, or of another branch.
+            config = self.place.name if self.place.parent.name != ".config" else f".config/{self.place.name}"
+            command = {
+                "run": "evalpin-hook pre-push '{1}' {files}",
+                "files": f"echo {config}",
+                "use_stdin": True,
+            }
         if self.place.suffix.startswith(".json"):
             return f'"{hook}": {json.dumps({"commands": {"evalpin": command}})}'
         if self.place.suffix == ".toml":

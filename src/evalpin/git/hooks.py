@@ -93,10 +93,20 @@ def _managed_hook(manager: Manager, folder: Path, name: str) -> Hook:
 def hook_setup(repository: Repository) -> HookSetup:
     folder = hooks_folder(repository)
     manager = find_manager(repository, folder)
-    hooks = [
-        _managed_hook(manager, folder, name) if manager else _private_hook(folder, name) for name in HOOKS
-    ]
-    return HookSetup(folder, manager, hooks)
+    if manager:
+        return HookSetup(folder, manager, [_managed_hook(manager, folder, name) for name in HOOKS])
+    hooks = [_private_hook(folder, name) for name in HOOKS]
+    config = repository.top / ".pre-commit-config.yaml"
+    if config.is_file() and re.search(
+        rb"""(?m)^[^#\n]*\bid["']?: *["']?evalpin(?![\w-])""", config.read_bytes()
+    ):
+        hooks = [
+            hook._replace(state="installed", path=config)
+            if hook.state == "missing" and hook.path.name != hook.name
+            else hook
+            for hook in hooks
+        ]
+    return HookSetup(folder, None, hooks)
 
 
 def install_hooks(repository: Repository) -> HookSetup:
@@ -110,7 +120,8 @@ def install_hooks(repository: Repository) -> HookSetup:
         )
     if setup.manager:
         return setup
-    foreign = [hook for hook in setup.hooks if os.path.lexists(hook.path) and not _is_ours(hook.path)]
+    hooks = [_private_hook(folder, name) for name in HOOKS]
+    foreign = [hook for hook in hooks if os.path.lexists(hook.path) and not _is_ours(hook.path)]
     for hook in foreign:
         if hook.earlier and not _same(hook.path, hook.earlier):
             raise EvalpinError(
@@ -118,7 +129,7 @@ def install_hooks(repository: Repository) -> HookSetup:
                 hint="merge the two, or delete the one that you do not need; then run `evalpin hooks install`",
             )
     write_whole(folder / _BODY, _template(_BODY))
-    for hook in setup.hooks:
+    for hook in hooks:
         if hook in foreign and not hook.earlier:
             hook.path.rename(_backup(folder, hook.name))
         python = shlex.quote(Path(sys.executable).as_posix())

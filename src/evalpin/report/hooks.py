@@ -74,8 +74,5 @@ def removal_document(setup: HookSetup) -> Document:
     left = dict.fromkeys(hook.path for hook in setup.hooks if hook.state != "missing")
     return [
         _table(setup),
-        *(
-            Paragraph(["Remove the call of `evalpin-hook` from ", Span(_short(path), "bold")])
-            for path in left
-        ),
+        *(Paragraph(["Remove the call of evalpin from ", Span(_short(path), "bold")]) for path in left),
     ]

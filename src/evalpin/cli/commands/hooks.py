@@ -11,7 +11,7 @@ from evalpin.report.hooks import hooks_document, hooks_json, removal_document
 def command(
     *,
     action: Annotated[
-        Literal["install", "uninstall", "status"], Argument("What to do.", "[install|uninstall|status]")
+        Literal["install", "uninstall", "status"], Argument("Default: status.", "[ACTION]")
     ] = "status",
     as_json: AsJson = False,
 ) -> int:
