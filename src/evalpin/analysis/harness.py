@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 
 from evalpin.calibration.standing import stamp_calibration
-from evalpin.errors import EvalpinError, Undecided
+from evalpin.errors import EvalpinError
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.agent import AgentCode
 from evalpin.pins.drift import listed
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Bench, Controls
 from evalpin.runner.harness import TRIALS, run_harness, takes
+from evalpin.runner.limits import Capped, Meter
 from evalpin.runner.plan import Plan, pick_cases
 from evalpin.runner.run import REHEARSAL, default_trials
 from evalpin.runs.record import PASS, SKIP, Record, Selection
@@ -46,32 +47,31 @@ def _selection(suite: Suite, plan: Plan, wanted: Mapping[str, int]) -> Selection
     return selection
 
 
+def _active(suite: Suite) -> int:
+    return sum("skip" not in case.grading for case in suite.cases.values())
+
+
 class Spending:
-    """The tool cannot be stopped at a limit, so limits are applied before each of its runs."""
+    """How often the tool ran, and the trials that it made."""
 
     def __init__(self) -> None:
         self.runs = self.trials = 0
-        self.cost = 0.0
 
     def foresee(self, suite: Suite, trials: int) -> None:
         self.runs += 1
-        self.trials += trials * sum("skip" not in case.grading for case in suite.cases.values())
-
-    def require_room(self, controls: Controls, trials: int) -> None:
-        if controls.max_calls is not None and self.trials + trials > controls.max_calls:
-            raise Undecided(
-                f"a run of the harness would bring the calls to at least {self.trials + trials:,}",
-                hint="raise --max-calls",
-            )
-        if controls.max_cost is not None and self.runs and self.cost >= controls.max_cost:
-            raise Undecided(f"the harness has reported a cost of {self.cost:g}", hint="raise --max-cost")
+        self.trials += trials * _active(suite)
 
 
 def run_with_harness(
     suite: Suite, settings: HarnessSettings, plan: Plan, controls: Controls, spending: Spending
 ) -> Run:
     """The tool runs its whole suite, as often as the trials need, and the cases that were asked for are kept."""
-    code, wanted = AgentCode(suite), _wanted(suite, plan)
+    asked = {"--shard": plan.shard, "--resume": plan.resume, "--scheduler": controls.scheduler}
+    if refused := next((flag for flag, value in asked.items() if value), None):
+        raise EvalpinError(
+            f"a harness runs whole and on this machine, so {refused} cannot apply", hint="leave it out"
+        )
+    code, wanted, meter = AgentCode(suite), _wanted(suite, plan), controls.meter or Meter()
     selection, most = _selection(suite, plan, wanted), max(wanted.values(), default=1)
     header = stamp(code, plan.name, "harness", selection, most)
     stamp_calibration(suite, header)
@@ -79,11 +79,21 @@ def run_with_harness(
     models: set[str] = set()
     with Bench(suite.config, controls) as bench:
         while (short := max(wanted[name] - len(trials) for name, trials in kept.items())) > 0:
-            spending.require_room(controls, len(suite.cases) * (short if takes(settings, TRIALS) else 1))
+            # The tool cannot be stopped at a cap, so caps are applied before each of its runs.
+            fewest = _active(suite) * (short if takes(settings, TRIALS) else 1)
+            if controls.max_calls is not None and meter.calls + fewest > controls.max_calls:
+                raise Capped(
+                    f"stopped at --max-calls {controls.max_calls}: a run of the harness takes {fewest:,} or more",
+                    hint="raise it",
+                )
+            meter.admit(0, None, controls.max_cost, 1)
             results = run_harness(bench, code, settings, short)
             spending.runs += 1
-            spending.trials += sum(trial.outcome != "skip" for trial in results.trials)
-            spending.cost += sum(trial.cost or 0 for trial in results.trials)
+            for trial in results.trials:
+                if trial.outcome != "skip":
+                    spending.trials += 1
+                    meter.admit(1, None, None, 0)
+                    meter.charge(trial.cost is not None and {"cost": trial.cost})
             joined, notes = join_cases(suite, results, settings["results"], wanted)
             for name, trials in joined.items():
                 kept[name] += trials

@@ -15,7 +15,8 @@ from evalpin.git.project import Project
 from evalpin.pins.agent import AgentCode
 from evalpin.pins.drift import listed
 from evalpin.pins.suite import Suite
-from evalpin.runner.bench import Controls, EditedMeanwhile
+from evalpin.runner.bench import Controls
+from evalpin.runner.limits import Halted
 from evalpin.runner.plan import Assignment, Plan
 from evalpin.runs.ledger import Ledger, answer_key
 from evalpin.runs.record import MISSING, UNGRADED, Record
@@ -107,7 +108,7 @@ class HarnessReplay:
         except Inseparable as cause:
             self.gaps.append(str(cause))
             return None
-        except EditedMeanwhile:
+        except Halted:
             raise
         except EvalpinError as error:
             if self.today is None:

@@ -18,12 +18,14 @@ from evalpin.runs.stamp import stamp
 from evalpin.runs.store import Run, save_run
 
 
-def record_file(project: Project, file: Path, name: str | None, at: str | None, options: Options) -> Run:
+def record_file(
+    project: Project, file: Path, name: str | None, at: str | None, options: Options, shown: str | None = None
+) -> Run:
     """`at` is the revision that the results came from, or `.` for the work tree, and is taken on trust."""
     suite = Suite(WorkTree(project) if at in (None, ".") else at_revision(project, at or ""))
-    results = read_for(suite, file, options)
+    results = read_for(suite, file, options, shown)
     file = file.resolve()
-    shown, code = project.show(file), AgentCode(suite)
+    shown, code = shown or project.show(file), AgentCode(suite)
     if shown in suite.layout.paths:
         raise EvalpinError(f"{shown}: the results lie among the suite's files", hint="move them elsewhere")
     if shown in code.paths:

@@ -11,8 +11,9 @@ from evalpin.errors import EvalpinError, Undecided
 from evalpin.git.project import Project
 from evalpin.pins.suite import Suite
 from evalpin.runner.agents import Agent
-from evalpin.runner.bench import Bench, EditedMeanwhile
+from evalpin.runner.bench import Bench
 from evalpin.runner.judges import Judge, JudgeUnusable, judge_identity
+from evalpin.runner.limits import Halted
 from evalpin.runner.plan import judges_of
 from evalpin.runner.run import REHEARSAL
 from evalpin.runner.trials import Estimate, Source, Work, measure
@@ -86,7 +87,7 @@ class Replay:
                 stack.enter_context(ledger)
             try:
                 return self._stages(regrade_a)
-            except EditedMeanwhile:
+            except Halted:
                 raise
             except EvalpinError as error:
                 if self.estimate:

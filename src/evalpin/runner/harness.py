@@ -11,6 +11,7 @@ from evalpin.pins.agent import AgentCode
 from evalpin.pins.drift import listed
 from evalpin.pins.outputs import RESULT_SUFFIXES
 from evalpin.runner.bench import Bench
+from evalpin.runner.limits import OutOfTime
 from evalpin.runner.processes import last_words
 from evalpin.runner.workspace import moved
 from evalpin.runs.importers import Options, Results
@@ -77,6 +78,8 @@ def run_harness(bench: Bench, code: AgentCode, settings: HarnessSettings, trials
 def _wait(bench: Bench, process: subprocess.Popen[bytes], seconds: float, program: str) -> int:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
+        if bench.controls.deadline is not None and time.monotonic() >= bench.controls.deadline:
+            raise OutOfTime
         if bench.controls.progress:
             bench.controls.progress(f"running {os.path.basename(program)}", 0, 1)
         try:

@@ -47,8 +47,8 @@ def require_fresh(code: AgentCode, results: Results, file: Path) -> None:
         if not newer and _resettled(code, then) and (project.root / CONFIG).stat().st_mtime > started:
             newer.append(CONFIG)
     if not newer and not results.created and tree.has(shown):
-        # A checkout gives a committed file a new time. One that the tool wrote anew no longer fits the index's.
-        if project.repository.git("diff-files", "--name-only", "--", project.prefix + shown):
+        # A checkout gives a committed file a new time. One written after the index is the tool's own work.
+        if not (index := project.repository.git_dir / "index").exists() or written > index.stat().st_mtime:
             return
         added = _newest(code, "HEAD", "--", project.prefix + shown)
         if added and (kept := Commit(project, added)).has(shown) and kept.key(shown) == tree.key(shown):

@@ -9,6 +9,7 @@ from typing import Any
 
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.files.json_text import canonical
+from evalpin.files.text import fold
 from evalpin.pins.drift import listed
 from evalpin.pins.suite import Suite
 from evalpin.runs.importers import Options, Results, Trial, read_results
@@ -26,7 +27,6 @@ from evalpin.runs.record import (
 )
 from evalpin.runs.scores import Graded
 from evalpin.runs.stamp import case_result
-from evalpin.suite.cases import Case
 
 # Each case's trials by number; None for one that is missing.
 Trials = dict[str, list[Trial | None]]
@@ -68,12 +68,15 @@ def read_for(suite: Suite, file: Path, stated: Options, shown: str | None = None
         stated.id_pattern or settings.get("id_pattern"),
         stated.variant or settings.get("variant"),
         suite.cases.keys(),
-        _finder(suite.cases),
+        input_finder(suite),
     )
     return read_results(file, options, shown)
 
 
-def _finder(cases: Mapping[str, Case]) -> Callable[[Any], str | None]:
+def input_finder(suite: Suite) -> Callable[[Any], str | None]:
+    """Gives the id of the one case that has an input."""
+    cases, field = suite.cases, suite.config.get("cases", {}).get("input")
+
     @cache
     def index() -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
@@ -83,8 +86,12 @@ def _finder(cases: Mapping[str, Case]) -> Callable[[Any], str | None]:
         return found
 
     def find(given: Any) -> str | None:
-        with suppress(TypeError, ValueError):
-            fits = index().get(canonical(given), ())
+        with suppress(TypeError, ValueError, AttributeError, RecursionError):
+            # promptfoo gives a whole row of a table, of which one column is the input.
+            cells = {fold(name): value for name, value in given.items()} if isinstance(given, dict) else {}
+            fits = index().get(canonical(given)) or index().get(
+                canonical(cells.get(fold(field or "input"))), set()
+            )
             return next(iter(fits)) if len(fits) == 1 else None
         return None
 

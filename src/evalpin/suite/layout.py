@@ -12,6 +12,8 @@ from evalpin.suite.settings import CONFIG, JudgeSettings, load_config, parse_jud
 
 CASES, JUDGES, RUBRICS, RUNS = "evals/cases", "evals/judges", "evals/rubrics", "evals/runs"
 CASE_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv")
+# What a wide setting such as `evals` or `**/*.json` would otherwise take for cases.
+_NO_CASES = r"evals/(?:runs/|judges/|fixtures/|signoffs/|reports/|(?:gates\.ya?ml|evalpin\.toml)$)"
 # The group of fixtures that serve every case.
 SHARED = "*"
 
@@ -86,7 +88,8 @@ class Layout:
         setting = self.config.get("cases", {}).get("paths", [])
         for group, patterns in setting.items() if isinstance(setting, dict) else [("", setting)]:
             for pattern in patterns:
-                add(self.mapped(pattern, CONFIG, ("cases", "paths")), glob_base(pattern), group)
+                found = self.mapped(pattern, CONFIG, ("cases", "paths"))
+                add([path for path in found if not re.match(_NO_CASES, path)], glob_base(pattern), group)
         for path in self.snapshot.paths("evals/fixtures"):
             add_fixture(SHARED, path.removeprefix("evals/fixtures/"), path)
         return files, fixtures

@@ -55,7 +55,7 @@ def read_xml(file: BinaryIO, path: str, options: Options, bars: Thresholds) -> R
         number_trials(rows)
         for row in rows:
             parts.setdefault((row.result.case, row.result.trial), {})[function] = row.result
-    results.trials = [_joined(each) for each in parts.values()]
+    results.trials = [join_functions(each) for each in parts.values()]
     return results
 
 
@@ -140,10 +140,10 @@ def _outcome(child: Element, message: str, pytest: bool) -> Outcome:
     kind = child.get("type", "")
     if child.tag == "skipped":
         return "fail" if kind == "pytest.xfail" and "[NOTRUN]" not in message else "skip"
-    if child.tag == "error" or message.startswith("Failed: Timeout"):
+    if child.tag == "error":
         return "error"
-    if message.startswith("AssertionError: Metrics: ") and "(score: None," in message:
-        return "ungraded"  # DeepEval's words for a metric that raised
+    if (outcome := failed_assertion(message)) != "fail":
+        return outcome
     # pytest writes any exception as a <failure>, and names it only in the message and the traceback.
     traced = _RAISED_AT.search((child.text or "").rstrip()[-200:])
     found = traced or _RAISED.match(message)
@@ -153,7 +153,19 @@ def _outcome(child: Element, message: str, pytest: bool) -> Outcome:
     return "error" if pytest or traced or _CRASH.search(raised) else "fail"
 
 
-def _joined(parts: dict[str, Trial]) -> Trial:
+def failed_assertion(message: str) -> Outcome:
+    if message.startswith("Failed: Timeout"):
+        return "error"
+    # DeepEval's words for a metric that raised.
+    return (
+        "ungraded"
+        if message.startswith("AssertionError: Metrics: ") and "(score: None," in message
+        else "fail"
+    )
+
+
+def join_functions(parts: dict[str, Trial]) -> Trial:
+    """One trial from what each test function made of it."""
     trial = min(parts.values(), key=lambda part: _WORST_FIRST.index(part.outcome))
     trial.graders = {
         function: Grade(part.outcome, part.error)

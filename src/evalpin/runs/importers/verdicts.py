@@ -46,7 +46,7 @@ class Thresholds:
         if bar is None:
             raise EvalpinError(
                 f"{where}: {quoted(scorer)} gave the score {score:g} and no verdict",
-                hint="state the lowest passing score with --threshold, such as --threshold 0.7",
+                hint="state the lowest passing score with --threshold 0.7, or pin it: `threshold = 0.7` for a judge",
             )
         return Grade(verdict(score >= bar), reason, score)
 
