@@ -16,6 +16,7 @@ from evalpin.suite.check_shapes import Check, tidy_checks
 from evalpin.suite.fields import FieldError, Fields
 from evalpin.suite.settings import CaseSettings
 
+_MAX_REPEATED = 128 << 20
 _SET_INPUT = 'add `input:`, or set `input = "FIELD"` under [cases] in evals/evalpin.toml'
 
 
@@ -33,6 +34,7 @@ def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> lis
     fields = Fields(settings)
     cells = path.lower().endswith(".csv")
     cases = []
+    last, size, repeated = None, 0, 0
     for where, row, name, beside in find_rows(text, path, fields):
 
         def locate(trail: Trail, where: Any = where) -> str:
@@ -41,6 +43,15 @@ def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> lis
         try:
             if not isinstance(row, dict):
                 raise FieldError("", "a case must be a mapping of fields", "write it as `- input: ...`")
+            if beside:
+                size = size if beside is last else len(canonical(beside))
+                last, repeated = beside, repeated + size
+                if repeated > _MAX_REPEATED:
+                    raise FieldError(
+                        "",
+                        f"what stands beside the list is part of each case, in all over {_MAX_REPEATED >> 20} MiB",
+                        "move the large values to a file in a fixtures/ folder",
+                    )
             known, other = fields.split(row)
             if cells:
                 _read_cells(known)
