@@ -84,8 +84,6 @@ def test_partial_clone_fetches_nothing(hooked, tmp_path, kind):
     edit_case(clone, 2)
     said = stopped(clone, "commit", "-am", "Edit")
     assert not fetched.exists()
-    if "`git log" in said:
-        pytest.xfail("the search for the locked cases' ids fails on history that the clone lacks")
     assert "cases changed since suite v2 was locked" in said
 
 

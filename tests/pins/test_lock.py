@@ -1,3 +1,4 @@
+import json
 import tomllib
 
 import pytest
@@ -143,3 +144,32 @@ def test_a_partial_clone_fetches_old_cases(project, tmp_path):
     assert project.clone(tmp_path / "clone", "--filter=blob:none").json("diff", "HEAD~1")["cases"][
         "edited"
     ] == ["c0"]
+
+
+def test_an_ignored_lock_is_refused(repo):
+    repo.write(".gitignore", "*.lock\n")
+    repo.rows(CASES, [{"input": "q"}])
+    assert ".gitignore:1: `*.lock`" in repo.evalpin("lock", status=2).stderr
+    repo.write(".gitignore", "*.lock\n!**/evals/**/*.lock\n")
+    repo.evalpin("lock")
+    repo.evalpin("verify")
+
+
+def test_a_suite_spread_over_processes_has_the_same_pin_and_first_fault(repo):
+    def fill(files):
+        for number in range(4):
+            rows = [{"id": f"{number}-{n}", "input": "x" * 3000} for n in range(200)]
+            path = repo.root / f"evals/cases/core/{number % files}.jsonl"
+            repo.write(
+                path,
+                (path.read_text() if number >= files else "")
+                + "".join(json.dumps(row) + "\n" for row in rows),
+            )
+
+    fill(1)
+    pins = repo.json("lock")["pins"]
+    fill(4)
+    assert repo.json("lock")["pins"] == pins
+    for number in range(4):
+        repo.replace(f"evals/cases/core/{number}.jsonl", '"id"', '"name"' if number == 0 else '"input"')
+    assert "core/1.jsonl:1: " in repo.evalpin("lock", status=2).stderr

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import CASES
 
 from evalpin.pins.agent import AgentCode, agent_pin
-from evalpin.pins.case_index import index_cases
+from evalpin.pins.indexer import index_cases
 from evalpin.suite.case_parser import parse_cases
 
 text = st.one_of(

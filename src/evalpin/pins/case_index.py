@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 from evalpin.errors import EvalpinError
 from evalpin.files.shapes import suggest
 from evalpin.pins.digests import CASE_DIGITS, file_digests, roll_up, roll_up_lines
-from evalpin.suite.cases import Case, Digests, Parsed, case_place, file_keys, parse_file
+from evalpin.suite.cases import Case, Digests, case_place, file_keys, parse_file
 from evalpin.suite.layout import SHARED, Layout
 
 # A line is a case's id, a NUL, its three digests and a line feed.
@@ -39,24 +38,6 @@ def line_digests(line: str) -> Digests:
     )
 
 
-def index_cases(cases: list[Parsed]) -> tuple[Any, ...]:
-    """A `FileIndex`, as a plain tuple."""
-    lines, fixtures, untraced = [], {}, []
-    judges: dict[str, int] = {}
-    for at, (identifier, _, given, grading, notes, listed, named, traced) in enumerate(cases):
-        lines.append(
-            f"{identifier}\0{sha256(given.encode()).hexdigest()[:CASE_DIGITS]}"
-            f"{sha256(grading.encode()).hexdigest()[:CASE_DIGITS]}{sha256(notes.encode()).hexdigest()[:CASE_DIGITS]}\n"
-        )
-        if listed:
-            fixtures[at] = listed
-        for judge in named:
-            judges.setdefault(judge, at)
-        if not traced:
-            untraced.append(at)
-    return lines, roll_up_lines("cases", lines), fixtures, judges, untraced
-
-
 class CaseIndex:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -69,7 +50,9 @@ class CaseIndex:
             self._attach_fixtures()
 
     def _index(self, paths: list[str]) -> Iterator[tuple[Any, ...]]:
-        return (index_cases(parse_file(self.layout, path)) for path in paths)
+        from evalpin.pins.indexer import index_files
+
+        return index_files(self.layout, paths)
 
     def place(self, path: str, at: int, *trail: str) -> str:
         return case_place(self.layout, path, parse_file(self.layout, path)[at][1], *trail)

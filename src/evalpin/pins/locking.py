@@ -8,6 +8,7 @@ from evalpin.errors import EvalpinError
 from evalpin.files.text import conflicted, decode
 from evalpin.files.write import write_whole
 from evalpin.git.project import Project
+from evalpin.git.repository import run_git
 from evalpin.pins.lock import LOCK, Lock, LockedJudge, file_entry, parse_lock, read_lock
 from evalpin.pins.suite import Suite
 
@@ -30,6 +31,15 @@ def lock_suite(suite: Suite) -> Locked:
         raise error
     if not summary["count"]:
         raise EvalpinError("the suite has no cases", hint="add a file such as evals/cases/golden/cases.yaml")
+    if not snapshot.has(LOCK) and (
+        rule := run_git(suite.project.root, "--no-literal-pathspecs", "check-ignore", "-v", LOCK).stdout
+    ):
+        place, _, pattern = rule.decode(errors="replace").partition("\t")[0].rpartition(":")
+        if not pattern.startswith("!"):
+            raise EvalpinError(
+                f"{place}: `{pattern}` makes git ignore {LOCK}, which must be committed",
+                hint="add the line `!**/evals/**/*.lock` to .gitignore, or narrow that rule",
+            )
     text = snapshot.text(LOCK) if snapshot.has(LOCK) else ""
     present = None if conflicted(text) else read_lock(snapshot)
     parents = _parents(suite.project)

@@ -47,7 +47,9 @@ def nearby_suites(project: Project, pin: str) -> Iterator[Suite]:
     if head := project.repository.find("HEAD"):
         yield from readable([Commit(project, head)])
     yield from readable([Index(project)])
-    yield from readable(_naming(project, pin))
+    # A partial clone may be offline, and this search only adds detail to a message.
+    with suppress(EvalpinError):
+        yield from readable(_naming(project, pin))
 
 
 def candidates(project: Project, pin: str, first: Iterable[str | None] = ()) -> Iterator[Suite]:

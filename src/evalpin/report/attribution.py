@@ -189,7 +189,8 @@ def _changed(result: Attribution, part: str) -> str:
 
 def _step(result: Attribution, step: str, effect: Effect, everything: bool) -> Document:
     changed = "; ".join(filter(None, (_changed(result, part) for part in effect.covers)))
-    document: Document = [Heading(f"{step}: {changed or 'noise, or drift behind equal pins'}")]
+    changed = "noise, or drift behind equal pins" if step == "rerun" else changed
+    document: Document = [Heading(f"{step}: {changed}" if changed else step)]
     if step == "cases" and sum(map(bool, result.changed["cases"] or ())) > 1:
         parts = (
             f"{part} {points(delta)}"
@@ -238,4 +239,5 @@ def attribution_document(result: Attribution, everything: bool = False) -> Docum
 
 
 def calls_in_words(calls: dict[str, int]) -> str:
-    return f"{count(calls['agent'], 'agent call')} and {count(calls['judge'], 'judge call')}"
+    words = f"{count(calls['agent'], 'agent call')} and {count(calls['judge'], 'judge call')}"
+    return words + (f" in {count(calls['harness'], 'run')} of the harness" if "harness" in calls else "")
