@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -11,8 +12,9 @@ from evalpin.files.text import check_size, decode
 from evalpin.files.write import write_whole
 from evalpin.git.project import Project
 from evalpin.pins.digests import digest
-from evalpin.runs.record import Header, Record, parse_record, record_lines
-from evalpin.runs.scores import is_complete
+from evalpin.runs.record import SKIP, Header, Record, parse_record, record_lines
+from evalpin.runs.scores import is_complete, tallies
+from evalpin.stats.rates import mean_rate, score_interval
 from evalpin.suite.layout import RUNS
 
 MAX_RECORD_BYTES = 1 << 30
@@ -23,12 +25,28 @@ class Run(NamedTuple):
     record: Record
 
 
+class Score(NamedTuple):
+    rate: float
+    low: float
+    high: float
+    cases: int
+
+
 class Listed(NamedTuple):
     """A run without its cases."""
 
     path: Path
     header: Header
     complete: bool
+    score: Score | None = None
+    # Equal for runs that put the same questions to the same graders. Tags and other notes do not count.
+    yardstick: str = ""
+    # Names this version of the file in the cache.
+    key: str = ""
+
+
+# By case: its letters, and the starts of its input and grading digests.
+Outcomes = dict[str, tuple[str, str]]
 
 
 class Listing(NamedTuple):
@@ -72,16 +90,50 @@ def list_runs(project: Project, private: bool = False) -> Listing:
             record = read_run(project, Path(path)).record
         except EvalpinError as error:
             return None, (error.message, error.hint)
-        return {key: value for key, value in record.items() if key != "cases"}, is_complete(record)
+        header = {key: value for key, value in record.items() if key != "cases"}
+        return header, (is_complete(record), _score(record), _yardstick(record))
 
     found = project.cache.memo_each(keys, lambda paths: map(heading, paths))
     runs = [
-        Listed(Path(path), cast(Header, header), whole) for path, (header, whole) in found.items() if header
+        Listed(Path(path), cast(Header, header), rest[0], rest[1] and Score(*rest[1]), rest[2], keys[path])
+        for path, (header, rest) in found.items()
+        if header
     ]
     return Listing(
         sorted(runs, key=lambda run: (run.header["created"], run.header["id"])),
         [EvalpinError(*fault) for _, (header, fault) in sorted(found.items()) if not header],
     )
+
+
+def _score(record: Record) -> tuple[float, float, float, int] | None:
+    scored = list(tallies(record["cases"]).values())
+    return (mean_rate(scored), *score_interval(scored), len(scored)) if scored else None
+
+
+def _yardstick(record: Record) -> str:
+    cases = sorted(
+        f"{name}\0{case['digests'][0]}{case['digests'][1]}{case.get('omitted', '')}"
+        for name, case in record["cases"].items()
+        if case["outcomes"].strip(SKIP)
+    )
+    graders = sorted({grader for case in record["cases"].values() for grader in case["graders"]})
+    return digest("\n".join([record["pins"]["judges"], record["pins"]["rubrics"], *graders, *cases]))[:32]
+
+
+def outcomes_of(project: Project, runs: Sequence[Listed]) -> list[Outcomes]:
+    """What each run says of its cases, without parsing a record twice."""
+    keys = {str(run.path): f"outcomes:{run.key}" for run in runs}
+    found = project.cache.memo_each(
+        keys, lambda paths: (_outcomes(read_run(project, Path(path)).record) for path in paths)
+    )
+    return [found[str(run.path)] for run in runs]
+
+
+def _outcomes(record: Record) -> Outcomes:
+    return {
+        name: (case["outcomes"], case["digests"][0][:12] + case["digests"][1][:12])
+        for name, case in record["cases"].items()
+    }
 
 
 def find_run(project: Project, name: str) -> Run | None:
