@@ -125,7 +125,11 @@ def test_turns_are_one_conversation(lab, kind):
     if kind == "call":
         lab.agent(REPLY + "        respond = reply")
     else:
-        main = "        import json, sys; sent = json.load(sys.stdin); print(json.dumps(reply(sent['input'], sent['context'])))"
+        main = """
+        import json, sys
+        sent = json.load(sys.stdin)
+        print(json.dumps(reply(sent["input"], sent["context"])))
+        """
         lab.script(REPLY + main, COMMAND + "context = true\n")
     lab.repo.rows(CASES, CONVERSATION)
     run = lab.run("--trials", 2)

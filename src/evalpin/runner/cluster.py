@@ -93,15 +93,23 @@ def on_cluster(bench: Bench, agent: Agent, version: str) -> Iterator[ClusterWork
     address = bench.controls.scheduler
     try:
         import distributed
+        from distributed.comm import resolve_address
     except ImportError:
         raise EvalpinError(
             "--scheduler needs Dask, which is not installed", hint="install evalpin with its extra `dask`"
         ) from None
     # It logs tracebacks for what is reported here in a line.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
-    connect: Any = distributed.Client
+    for logger in map(logging.getLogger, ("distributed", "tornado")):
+        logger.handlers, logger.propagate = [logging.NullHandler()], False
+    dask: Any = distributed
     try:
-        client = connect(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        # A client that fails on its address takes 20 seconds to go away.
+        secure = resolve_address(str(address)).startswith(("tls:", "wss:"))
+        if secure and not dask.Security().get_connection_args("client").get("ssl_context"):
+            raise EvalpinError(
+                f"{address} needs certificates", hint="set distributed.comm.tls in Dask's configuration"
+            )
+        client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (ValueError, TypeError) as error:
         raise EvalpinError(
             f"`{address}` is no scheduler's address: {error}", "write tcp://HOST:PORT"

@@ -225,7 +225,7 @@ class Ledger:
     def confirm(self, when_due: bool = False) -> None:
         """Look at the watched files, and make the entries so far count."""
         with self._lock:
-            started = time.monotonic()
+            started, spent = time.monotonic(), time.thread_time()
             if self._watch is None or not self._unconfirmed or (when_due and started < self._due):
                 return
             try:
@@ -235,7 +235,9 @@ class Ledger:
                 self._unconfirmed, self._announced = False, False
                 raise
             self._append(f"{_UNEDITED}{self._watch.tag} 1\n".encode())
-            self._unconfirmed, self._due = False, started + (time.monotonic() - started) * _THRIFT
+            # On a network file system the cost is waiting, which the processor's clock does not show.
+            pause = max((time.thread_time() - spent) * _THRIFT, (time.monotonic() - started) * 5)
+            self._unconfirmed, self._due = False, started + pause
 
     def sync(self) -> None:
         """Make the entries so far outlive the machine too."""
