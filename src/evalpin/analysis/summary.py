@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from evalpin.git.project import Project
 from evalpin.runs.ledger import Ledger, why_not
-from evalpin.runs.record import ERROR, FAIL, JUDGE, MISSING, SKIP, UNGRADED, CaseResult, Record
+from evalpin.runs.record import ERROR, FAIL, IMPORTED, JUDGE, MISSING, SKIP, UNGRADED, CaseResult, Record
 from evalpin.runs.scores import is_complete, outcome_counts, passes, tallies, tally
 from evalpin.runs.store import Run
 from evalpin.stats.agreement import Confusion, corrected_rate
@@ -59,6 +59,7 @@ def summarise(run: Run) -> RunSummary:
     cases = run.record["cases"]
     scored = tallies(cases)
     by: dict[str, dict[str, list[Tally]]] = {"group": {}, "tag": {}, "judge": {}}
+    external = {IMPORTED + name for name in run.record["judges"]}
     for name, counts in scored.items():
         case = cases[name]
         if "group" in case:
@@ -66,8 +67,9 @@ def summarise(run: Run) -> RunSummary:
         for tag in case.get("tags", ()):
             by["tag"].setdefault(tag, []).append(counts)
         for grader, letters in case["graders"].items():
-            if grader.startswith(JUDGE):
-                by["judge"].setdefault(grader.removeprefix(JUDGE), []).append(tally(letters))
+            # A judge that the team's own tool runs is among the imported graders.
+            if grader.startswith(JUDGE) or grader in external:
+                by["judge"].setdefault(grader.partition(":")[2], []).append(tally(letters))
     groups, tags, judges = (
         {name: rate for name, counts in sorted(each.items()) if (rate := rate_of(counts))}
         for each in by.values()

@@ -58,8 +58,9 @@ def shortfalls(entries: Mapping[str, Entry], needed: Bars) -> list[str]:
         ("TNR", tn, tn + fp, needed.min_tnr),
     ):
         if total and right / total < bar:
-            # Rounded down, so that a rate below its bar never prints as the bar.
-            shown = 1000 * right // total / 10
+            # With as many digits as it takes not to print as the bar.
+            rounded = (round(100 * right / total, digits) for digits in range(1, 7))
+            shown = next((each for each in rounded if each < round(100 * bar, 9)), 100 * right / total)
             found.append(f"{name} {shown}% ({right:,}/{total:,}) is below the bar of {100 * bar:g}%")
     return found
 

@@ -41,8 +41,9 @@ def waive(suite: Suite, judges: list[JudgeFiles], reason: str, days: int = WAIVE
             f"a waiver lasts at most {LONGEST_WAIVER} days", hint="give --days a smaller number"
         )
     states, waivers = standings(suite), {}
+    fine = ("calibrated", "uncalibrated") if len(judges) > 1 else ("calibrated",)
     for judge in judges:
-        if states[judge.name]["state"] != "calibrated":
+        if states[judge.name]["state"] not in fine:
             subject = subject_of(suite, judge)
             waivers[judge.name] = waiver = Waiver(reason=reason, until=day(days), judge=identity(subject))
             kept: Any = next(iter(salvage(suite, judge.name)), {"source": "none", "judge": subject})

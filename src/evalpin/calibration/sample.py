@@ -1,7 +1,6 @@
 """Rows for a person to label, drawn from a run's outputs."""
 
 import json
-from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from evalpin.calibration.labels import labels_path, read_label, read_rows
@@ -13,7 +12,7 @@ from evalpin.pins.search import find_suite
 from evalpin.pins.suite import Suite
 from evalpin.runner.faults import Secrets
 from evalpin.runs.ledger import Ledger, answer_key
-from evalpin.runs.record import FAIL, JUDGE, PASS
+from evalpin.runs.record import JUDGE
 from evalpin.runs.store import Run
 from evalpin.suite.layout import JudgeFiles
 
@@ -24,20 +23,14 @@ class Sample(NamedTuple):
 
 
 def _candidates(judge_name: str, run: Run) -> list[tuple[str, int]]:
-    """Cases and trials in the order of drawing: each case once before any twice, passes and fails in turn."""
+    """Cases and trials in the order of drawing: at random, each case once before any twice.
+
+    Drawing by the judge's verdict, to even out the classes, would bias its TPR and TNR.
+    """
     cases = run.record["cases"]
-    asked = {name: case["graders"].get(JUDGE + judge_name) for name, case in cases.items()}
-    if not any(asked.values()):
-        asked = {name: case["outcomes"] for name, case in cases.items()}
-    classes: dict[str, list[tuple[int, str, str, int]]] = {}
-    for name, letters in asked.items():
-        for trial, letter in enumerate(letters or ""):
-            rank = (letters or "").count(letter, 0, trial)
-            order = digest(f"{run.record['id']}\0{name}\0{trial}")
-            classes.setdefault(letter, []).append((rank, order, name, trial))
-    fails, passes = (sorted(classes.pop(letter, [])) for letter in (FAIL, PASS))
-    drawn = chain(*zip_longest(fails, passes), sorted(chain(*classes.values())))
-    return [each[2:] for each in drawn if each]
+    graded = [name for name, case in cases.items() if JUDGE + judge_name in case["graders"]]
+    drawn = [(name, trial) for name in graded or cases for trial in range(len(cases[name]["outcomes"]))]
+    return sorted(drawn, key=lambda each: (each[1], digest(f"{run.record['id']}\0{each[0]}")))
 
 
 def sample_rows(suite: Suite, judge: JudgeFiles, run: Run, wanted: int) -> Sample:
@@ -78,7 +71,6 @@ def sample_rows(suite: Suite, judge: JudgeFiles, run: Run, wanted: int) -> Sampl
         )
     if added:
         end = "\r\n" if b"\r\n" in before else "\n"
-        # In the order of drawing, every other row would be one that the judge failed.
         lines = [
             json.dumps({"id": name, "label": None, **added[name]}, ensure_ascii=False)
             for name in sorted(added)

@@ -198,7 +198,7 @@ def waiver_document(waivers: dict[str, Waiver]) -> Document:
             ]
         )
         for name, waiver in waivers.items()
-    ] or [Paragraph("Already calibrated: there is nothing to waive.")]
+    ] or [Paragraph("There is nothing to waive: no calibration is missing, stale or failing.")]
 
 
 def sample_document(sample: Sample, wanted: int) -> Document:

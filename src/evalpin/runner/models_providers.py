@@ -7,8 +7,8 @@ from evalpin.suite.settings import JudgeSettings
 
 # Every model judge is sent these two. No pin covers them, so to change them is to change everyone's judges.
 INSTRUCTION = (
-    "You grade an answer as the user's message instructs. Reply with one JSON object and nothing else: "
-    '{"reason": "one or two sentences", "passed": true or false}. "passed" is true if the answer is acceptable.'
+    "Grade an answer as the user's message instructs. Reply with one JSON object and nothing else. It has two keys: "
+    '"reason", a short explanation, then "passed", which is true if the answer is acceptable and false if not.'
 )
 # The reason comes first, so that the verdict follows from it.
 SCHEMA = {
