@@ -137,6 +137,14 @@ def test_other_judges_are_refused_before_any_call(repo):
     assert not story.log.exists()
 
 
+def test_other_thresholds_are_refused_and_make_no_case_flaky(project):
+    file = project.rows("../scores.jsonl", [{"case": f"c{n}", "score": 0.6} for n in range(4)])
+    for name, bar in (("a", 0.5), ("b", 0.7)):
+        project.evalpin("record", file, "--name", name, "--threshold", bar)
+    assert "different thresholds" in project.evalpin("compare", "a", "b", status=2).stderr
+    assert find_flaky(Project(project.root)) == {}
+
+
 def test_revisions_without_runs_are_run_privately(repo):
     story = Scripted(repo, {"x": {}, "y": {}})
     story.agent("a", {})

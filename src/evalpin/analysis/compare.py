@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalpin.analysis.compare_pairs import Move, Pairing, pair_runs
 from evalpin.analysis.confirm import Vetoes, critical_cases, excused_cases, find_vetoes, rerun_cases
-from evalpin.analysis.flaky import Flaky, flaky_before
+from evalpin.analysis.flaky import Flaky, flaky_before, loose_thresholds
 from evalpin.analysis.flips import Flip
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.git.project import Project
@@ -107,6 +107,11 @@ def compare(
     """
     old, new = a.record, b.record
     require_same_graders(old["pins"], new["pins"], (old["id"], new["id"]))
+    if loose_thresholds(old) != loose_thresholds(new):
+        raise EvalpinError(
+            f"runs `{old['name']}` and `{new['name']}` were recorded with different thresholds",
+            hint=f"record both with the same --threshold, or run `evalpin attribute {old['id']} {new['id']}`",
+        )
     targets = None
     if targeted:
         from evalpin.analysis.compare_targets import targeted_cases

@@ -34,6 +34,15 @@ class _Extract(NamedTuple):
     mixed: bytes
 
 
+def loose_thresholds(run: Header) -> list[str]:
+    """The pass marks that `record` was given outside the pins."""
+    if not run["notes"]:
+        return []
+    from evalpin.runs.recording import THRESHOLD_NOTE
+
+    return [note for note in run["notes"] if note.startswith(THRESHOLD_NOTE)]
+
+
 def _version(name: str, case: CaseResult) -> str:
     return "\0".join([name, *case["digests"][:2], ",".join(case.get("omitted", ()))])
 
@@ -69,10 +78,7 @@ def _extracts(project: Project, runs: Sequence[Listed]) -> list[_Extract]:
         rosters[name := digest(ascii(roster))] = roster
         return name, _masks(record)
 
-    keys = {
-        path: f"flaky:{path!a}:{(s := run.path.stat()).st_size}:{s.st_mtime_ns}:{s.st_ctime_ns}:{s.st_ino}"
-        for path, run in by_path.items()
-    }
+    keys = {path: f"flaky:{run.key}" for path, run in by_path.items()}
     found = project.cache.memo_each(keys, lambda paths: map(extract, paths))
     # Most runs share their cases, so each list of cases is cached once.
     holder = {name: by_path[path] for path, (name, _) in found.items()}
@@ -87,21 +93,22 @@ def _flaky(extracts: Sequence[_Extract], wanted: Iterable[str]) -> dict[str, Fla
     mixed: Counter[str] = Counter()
     flipped: Counter[str] = Counter()
     measured: Counter[str] = Counter()
-    alike: dict[tuple[str, str, str], list[_Extract]] = {}
+    alike: dict[tuple[str, ...], list[_Extract]] = {}
     for each in extracts:
         mixed.update(compress(each.roster, each.mixed))
         # Equal files say nothing about a service of unknown version.
         if each.header["agent"]["verified"]:
             pins = each.header["pins"]
-            alike.setdefault((pins["agent"], pins["judges"], pins["rubrics"]), []).append(each)
+            key = (pins["agent"], pins["judges"], pins["rubrics"], *loose_thresholds(each.header))
+            alike.setdefault(key, []).append(each)
     for group in alike.values():
         if len(group) > 1:
             failed = set().union(*(compress(each.roster, each.failing) for each in group))
             passed = (failed.intersection(compress(each.roster, each.passing)) for each in group)
             flipped.update(set().union(*passed))
     rosters = {id(each.roster): each.roster for each in extracts}
-    for key, times in Counter(id(each.roster) for each in extracts).items():
-        measured.update(dict.fromkeys(rosters[key], times))
+    for roster, times in Counter(id(each.roster) for each in extracts).items():
+        measured.update(dict.fromkeys(rosters[roster], times))
 
     totals: list[Counter[str]] = [Counter(), Counter(), Counter()]
     for total, counts in zip(totals, (measured, mixed, flipped), strict=True):

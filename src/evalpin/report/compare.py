@@ -95,6 +95,13 @@ def _notes(result: Comparison) -> list[str]:
         notes.append(
             f"Compared on the graders that both runs asked; left out on some cases: {listed(names)}."
         )
+    old, new = (
+        {name for case in side.values() for name in case.graders} for side in (pairing.before, pairing.after)
+    )
+    if one_sided := sorted(map(grader_name, old ^ new)):
+        notes.append(
+            f"Only one of the runs has verdicts of {listed(one_sided)}, so a flip may be the grader's."
+        )
     if a["id"] == b["id"]:
         notes.append("Both sides are the same run.")
     elif a["pins"]["agent"] == b["pins"]["agent"] and b["agent"]["verified"] and result.broke + result.fixed:
