@@ -170,3 +170,15 @@ def test_a_threshold_is_stated_or_pinned_with_a_judge(team):
     assert team.json("record", "scores.csv", "--threshold", "0.8")["score"] == pytest.approx(1 / 3)
     team.write("evals/evalpin.toml", "[judges.tone]\nthreshold = 0.7\n")
     assert team.json("record", "scores.csv")["score"] == pytest.approx(2 / 3)
+
+
+def test_results_with_another_input_than_the_suite_are_pointed_out(team):
+    cases = [
+        {"name": name, "input": f"about {name}", "metricsData": [{"name": "m", "score": 1, "success": True}]}
+        for name in "abc"
+    ]
+    cases[2]["input"] = "something else"
+    team.write("run.json", json.dumps({"testCases": cases}, indent=1))
+    shown = team.evalpin("record", "run.json", "--threshold", "0.5").stdout
+    assert "give `c` another input" in shown
+    assert "threshold" not in shown

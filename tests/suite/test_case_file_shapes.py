@@ -65,6 +65,7 @@ def test_fields_are_mapped_by_name_and_by_path(repo):
         ("a.yaml", "- {id: a, input: x, critical: perhaps}\n", "neither true nor false"),
         ("a.yaml", "- {id: a, input: x, fixtures: [../../../secret]}\n", "outside fixtures/"),
         ("a.csv", "text,label\nhi,x\n", 'input = "FIELD"'),
+        ("a.json", '[{"input": [' + "[]," * 3_000_000 + "[]]}]", "over 5,000,000"),
         ("a.xlsx", "PK", "not read from this kind of file"),
         ("a.yaml", "- input: " + "[" * 200 + "]" * 200, "nest more than 100"),
         ("a.json", '{"input": ' + "[" * 5000 + "]" * 5000 + "}", "recursion limit"),
@@ -74,7 +75,7 @@ def test_fields_are_mapped_by_name_and_by_path(repo):
             "aliases expand past",
         ),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_is_unclear_or_too_much_is_refused(repo, name, text, words):
     with pytest.raises(EvalpinError) as raised:

@@ -31,7 +31,7 @@ def record_file(
     if shown in code.paths:
         remember_output(project, shown)
         code = AgentCode(suite)
-    notes = threshold_notes(suite, options.threshold)
+    notes = threshold_notes(suite, options.threshold) if results.thresholded else []
     if at is None:
         require_fresh(code, results, file)
     elif results.commit and not (project.repository.find("HEAD" if at == "." else at) or "").startswith(

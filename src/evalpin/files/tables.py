@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
@@ -26,7 +27,7 @@ def parse_table(
     line = 1
     try:
         header = [fold(cell) for cell in next(islice(reader, skip, None), [])]
-        if twice := next((name for name in header if name and header.count(name) > 1), None):
+        if twice := next((name for name, times in Counter(header).items() if name and times > 1), None):
             raise EvalpinError(
                 f"{path}:{reader.line_num}: the column `{twice}` appears twice", hint="rename one of them"
             )

@@ -138,10 +138,29 @@ def join_cases(
         notes.append("The tool did not finish its run.")
     if absent := [name for name, trials in joined.items() if not any(trials)]:
         notes.append(f"The results lack {listed(absent, 5)}.")
+    if strays := _other_inputs(suite, joined):
+        notes.append(
+            f"The results give {listed(strays, 5)} another input than the suite does: are they of another revision?"
+        )
     if results.left_out:
         rows = [row.partition(" (")[2].replace("):", ":", 1) or row for row in results.left_out]
         notes.append(f"Rows that belong to no case were left out: {listed(rows, 3)}.")
     return joined, notes + _drop_replays(joined)
+
+
+def _other_inputs(suite: Suite, joined: Trials) -> list[str]:
+    """A tool may reword every input, so a difference tells something only where most agree."""
+    firsts = {
+        name: next((trial for trial in trials if trial and trial.inputs), None)
+        for name, trials in joined.items()
+    }
+    fits = {
+        name: any(form in first.inputs for form in _forms(suite.cases[name].given))
+        for name, first in firsts.items()
+        if first
+    }
+    strays = [name for name, same in fits.items() if not same]
+    return strays if 2 * len(strays) < len(fits) else []
 
 
 def _drop_replays(joined: Trials) -> list[str]:

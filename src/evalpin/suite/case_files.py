@@ -13,6 +13,7 @@ from evalpin.suite.fields import Fields
 Where = int | Trail
 # Where the case is, its fields, the name that it stands under, and what stands beside its list.
 Row = tuple[Where, Any, str | None, dict[str, Any]]
+_MAX_VALUES = 5_000_000
 _LIST_KEYS = ("cases", "tests", "evals", "test_cases", "eval_cases", "examples", "samples", "goldens")
 
 
@@ -26,6 +27,12 @@ def place(text: str, path: str, where: Where, trail: Trail = ()) -> str:
 
 
 def find_rows(text: str, path: str, fields: Fields) -> Iterator[Row]:
+    # A parsed value takes far more memory than its text, so the file's size alone bounds little.
+    if len(text) > _MAX_VALUES and sum(map(text.count, ",[{\n")) > _MAX_VALUES:
+        raise EvalpinError(
+            f"{path}: the file has over {_MAX_VALUES:,} lines, commas and brackets",
+            hint="split it into smaller files",
+        )
     suffix = path.rpartition(".")[2].lower()
     if suffix == "csv":
         from evalpin.files.tables import parse_table

@@ -16,6 +16,7 @@ from evalpin.suite.check_shapes import Check, tidy_checks
 from evalpin.suite.fields import FieldError, Fields
 from evalpin.suite.settings import CaseSettings
 
+_MAX_CASES = 250_000
 _MAX_REPEATED = 128 << 20
 _SET_INPUT = 'add `input:`, or set `input = "FIELD"` under [cases] in evals/evalpin.toml'
 
@@ -33,7 +34,7 @@ class _Structured(TypedDict, total=False):
 def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> list[Parsed]:
     fields = Fields(settings)
     cells = path.lower().endswith(".csv")
-    cases = []
+    cases: list[Parsed] = []
     last, size, repeated = None, 0, 0
     for where, row, name, beside in find_rows(text, path, fields):
 
@@ -43,6 +44,8 @@ def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> lis
         try:
             if not isinstance(row, dict):
                 raise FieldError("", "a case must be a mapping of fields", "write it as `- input: ...`")
+            if len(cases) == _MAX_CASES:
+                raise FieldError("", f"the file has over {_MAX_CASES:,} cases", "split it into smaller files")
             if beside:
                 size = size if beside is last else len(canonical(beside))
                 last, repeated = beside, repeated + size

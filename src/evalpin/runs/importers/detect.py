@@ -39,6 +39,7 @@ def read_results(path: Path, options: Options | None = None, shown: str | None =
     if any(trial.outcome in ("pass", "fail") for trial in results.trials):
         bars.check_used(name)
     limits.check_count(results.expected_trials or 0, limits.MAX_TRIAL, "trials of a case", name)
+    results.thresholded = bool(bars.scorers)
     results.trials.sort(key=lambda trial: (trial.case, trial.trial))
     return results
 

@@ -104,6 +104,8 @@ def identify(rows: list[Row], options: Options, path: str) -> list[Trial]:
         _by_name_or_input(rows, options)
     rows = of_one_variant(rows, options.variant, path)
     number_trials(rows)
+    for row in rows:
+        row.result.inputs = row.inputs
     return [row.result for row in rows]
 
 

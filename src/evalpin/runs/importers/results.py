@@ -44,6 +44,8 @@ class Trial:
     """In seconds."""
     cached: bool = False
     """The tool replayed a stored answer, so this is no fresh sample."""
+    inputs: tuple[Any, ...] = field(default=(), compare=False)
+    """The input as the file gives it, in each form that a case file may."""
 
 
 @dataclass
@@ -60,5 +62,7 @@ class Results:
     created: datetime | None = None
     models: list[str] = field(default_factory=list)
     tool_version: str | None = None
+    thresholded: bool = False
+    """Whether a threshold decided any verdict."""
     left_out: list[str] = field(default_factory=list)
     """Rows that stand for no case, to be shown to the user."""
