@@ -6,6 +6,7 @@ alias bombs. Here a plain scalar is a number only where JSON would say so, and k
 
 import math
 import re
+from collections.abc import Collection
 from typing import Any
 
 import yaml
@@ -20,7 +21,7 @@ from yaml import (
 )
 
 from evalpin.errors import EvalpinError
-from evalpin.files.text import MAX_BYTES, MAX_DEPTH, TypedFloat, as_text, syntax_hint
+from evalpin.files.text import MAX_BYTES, MAX_DEPTH, TypedFloat, as_text, fold, syntax_hint
 
 _NUMBER = re.compile(r"(?:0|-?[1-9][0-9]{0,999}|-0(?=[.eE]))((?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)").fullmatch
 _WORDS: dict[str, Any] = {"": None, "~": None} | {
@@ -33,12 +34,14 @@ _NO_KEY: Any = object()
 _MERGE: Any = object()
 # What one value weighs beside its text, when aliases are expanded.
 _NODE_WEIGHT = 16
+# Follows a key that may be repeated, with the number of earlier occurrences.
+AGAIN = "\0"
 
 
-def parse_yaml(text: str, path: str) -> list[Any]:
-    """The documents of a YAML stream."""
+def parse_yaml(text: str, path: str, repeatable: Collection[str] = ()) -> list[Any]:
+    """The documents of a YAML stream. A `repeatable` key may occur again, and is then marked with `AGAIN`."""
     try:
-        return _build(yaml.CBaseLoader(text), path)
+        return _build(yaml.CBaseLoader(text), path, repeatable)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         context = f" {error.context} from line {error.context_mark.line + 1}" if error.context_mark else ""
@@ -66,7 +69,7 @@ def _plain(text: str) -> Any:
     return number if math.isfinite(number) else text
 
 
-def _build(parser: Any, path: str) -> list[Any]:
+def _build(parser: Any, path: str, repeatable: Collection[str]) -> list[Any]:
     def refuse(what: str, hint: str) -> EvalpinError:
         return EvalpinError(f"{path}:{event.start_mark.line + 1}: {what}", hint=hint)
 
@@ -142,7 +145,9 @@ def _build(parser: Any, path: str) -> list[Any]:
                 raise refuse("a key must be text", "quote text that starts with `{` or `[`")
             if key in into:
                 name = "<<" if key is _MERGE else key
-                raise refuse(f"the key `{name}` appears twice", "remove or rename one of them")
+                if fold(name) not in repeatable:
+                    raise refuse(f"the key `{name}` appears twice", "remove or rename one of them")
+                key += f"{AGAIN}{sum(str(other).partition(AGAIN)[0] == name for other in into)}"
     return documents
 
 
@@ -156,7 +161,10 @@ def line_of(text: str, trail: tuple[str | int, ...]) -> int:
         return line
     for step in trail:
         if isinstance(node, yaml.MappingNode):
-            found = [pair for pair in node.value if pair[0].value == step]
+            name, _, earlier = str(step).partition(AGAIN)
+            found = [pair for pair in node.value if pair[0].value == name][
+                int(earlier) if earlier.isdecimal() else 0 :
+            ]
         else:
             inside = isinstance(node, yaml.SequenceNode) and isinstance(step, int)
             found = [(item, item) for item in node.value[step : int(step) + 1]] if inside else []
