@@ -9,7 +9,7 @@ from evalpin.errors import EvalpinError
 from evalpin.git.commits import CommitInfo
 from evalpin.report.counts import count
 from evalpin.report.document import Bullets, Document, Heading, Paragraph, Span, Style, Table, Text
-from evalpin.report.words import percent, points
+from evalpin.report.words import percent, points, standing_caution
 from evalpin.runs.store import Listed
 
 if TYPE_CHECKING:
@@ -89,6 +89,15 @@ def suite_step(entry: Entry) -> str:
     return f"suite {old} → {new} ({parts})"
 
 
+def _other_model(entry: Entry) -> bool:
+    """Whether another model answered for an agent or a judge whose pin is the same."""
+    old, new = (
+        {name: used["models"] for name, used in run.header["usage"].items() if used.get("models")}
+        for run in (entry.previous or entry.run, entry.run)
+    )
+    return any(old[name] != new[name] for name in (old.keys() & new.keys()).difference(entry.changed))
+
+
 def entry_words(entry: Entry) -> list[str | Span]:
     """A run against the trend's last one."""
     header, words = entry.run.header, []
@@ -100,6 +109,8 @@ def entry_words(entry: Entry) -> list[str | Span]:
             words.append(Span("cases' notes changed"))
         elif not entry.changed and header["agent"]["verified"]:
             words.append(Span("same pins", "dim"))
+        if _other_model(entry):
+            words.append(Span("MODEL changed", "warn"))
     if "agent" in entry.changed and entry.previous:
         label = header["labels"]["agent"]
         words.append(Span("new agent" + f" {label}" * (label != entry.previous.header["labels"]["agent"])))
@@ -159,7 +170,11 @@ def log_document(history: History) -> Document:
     if steps := [(entry.previous, entry.run) for entry in entries if entry.new_yardstick and entry.previous]:
         a, b = (run.header["id"] for run in steps[-1])
         notes.append(f"To see across the last change of suite, run `evalpin attribute {a} {b}`.")
-    return document + [Paragraph(" ".join(notes), "dim")] * bool(notes) + damage(history.damaged)
+    document += [Paragraph(" ".join(notes), "dim")] * bool(notes)
+    for name, judge in entries[-1].run.header["judges"].items():
+        if "calibration" in judge and (caution := standing_caution(name, judge["calibration"])):
+            document.append(Paragraph(f"In the last run: {caution}", "warn"))
+    return document + damage(history.damaged)
 
 
 def versions_json(found: "Versions") -> dict[str, Any]:
