@@ -36,7 +36,9 @@ _STAGES = {
         'schedule:\n  - cron: "17 3 * * *"\nworkflow_dispatch:', f"evalpin gate nightly {_JUNIT}", 180
     ),
     "release": _Stage(
-        'push:\n  tags: ["v[0-9]*", "[0-9]*"]\nworkflow_dispatch:', f"evalpin gate on_release {_JUNIT}", 180
+        'push:\n  tags: ["v[0-9]*", "[0-9]*.[0-9]*", "release-*", "release_*", "release/**"]\nworkflow_dispatch:',
+        f"evalpin gate on_release {_JUNIT}",
+        180,
     ),
 }
 

@@ -45,6 +45,6 @@
   extends: .%{name}
   timeout: 3h
   rules:
-    - if: $CI_COMMIT_TAG =~ /^v?[0-9]/
+    - if: $CI_COMMIT_TAG =~ /^(v[0-9]|[0-9].*\.[0-9]|release[-_\/])/
   script:
     - evalpin gate on_release --junit evals/reports/junit.xml
