@@ -184,3 +184,43 @@ def test_another_threshold_is_not_taken_for_noise(team):
 def test_results_outside_the_project_are_refused(team, path):
     team.replace("evals/evalpin.toml", 'results = "out.jsonl"', f'results = "{path}"')
     assert "outside the project" in team.evalpin("run", status=2).stderr
+
+
+def test_results_that_cannot_be_read_are_not_lost(team):
+    team.replace("evals/evalpin.toml", '"out.jsonl", "{trials}"', '"{results}", "1"')
+    team.replace("tool.py", '"passed": passed', '"score": 0.9 * passed')
+    path = team.evalpin("run", status=2).stderr.removeprefix("error: ").partition(":")[0]
+    assert team.json("record", path, "--threshold", "0.5")["score"] == pytest.approx(3 / 5)
+
+
+@pytest.mark.parametrize(("options", "status"), [(("--max-calls", "4"), 3), (("--shard", "1/2"), 2)])
+def test_what_a_harness_cannot_honour_is_refused_before_it_runs(team, tmp_path, options, status):
+    assert options[0] in team.evalpin("run", *options, status=status).stderr
+    assert not (tmp_path / "tool.log").exists()
+
+
+def test_a_gate_drives_the_harness(team):
+    rules = "on_pull_request:\n  some:\n    cases: all\n    block_if: pass_rate < 50%\n"
+    team.write("evals/gates.yml", rules)
+    team.commit()
+    assert team.json("gate", "on_pull_request", "--base", "HEAD")["verdict"] == "pass"
+    agent(team, OLD | {"a": "wrong", "d": "wrong"})
+    assert team.json("gate", "on_pull_request", "--base", "HEAD", status=1)["verdict"] == "block"
+
+
+def test_rubrics_get_their_own_step_in_a_project_below_the_repository_root(team):
+    team.write("style.md", "")
+    team.replace(
+        "tool.py", "and wanted in answer", 'and wanted in answer and answer != open("style.md").read()'
+    )
+    team.replace("evals/evalpin.toml", "[cases]", '[rubrics]\nstyle = "style.md"\n[cases]')
+    team.commit()
+    (team.root / "sub").mkdir()
+    team.git("mv", *team.git("ls-tree", "--name-only", "HEAD").split(), "sub")
+    team.commit()
+    team.root /= "sub"
+    change_everything(team)
+    team.write("style.md", "A please")
+    result = team.json("attribute", "HEAD", ".")
+    assert flips(result) == RIGHT | {"rubrics": ([], ["a"])}
+    assert result["calls"]["harness"] == 5

@@ -120,8 +120,12 @@ def test_a_wide_path_takes_none_of_evalpins_own_files(repo):
     repo.write("evals/mine.yaml", "- {id: a, input: x}\n")
     repo.write("evals/gates.yml", "nightly: {all: {trials: 2}}\n")
     repo.write("evals/runs/2026-01-01-run-00000000.json", '{"format": 1}')
-    repo.write("evals/evalpin.toml", '[cases]\npaths = ["evals"]\n')
+    repo.write("evals/evalpin.toml", '[cases]\npaths = ["evals"]\n[judges.j]\npaths = ["evals"]\n')
     assert list(repo.suite().cases) == ["a"]
+    pins = repo.suite().pins
+    for path in ("pins.lock", "reports/a.md", "signoffs/a.json", "judges/j/calibration.lock"):
+        repo.write(f"evals/{path}", "x")
+    assert repo.suite().pins == pins
 
 
 @pytest.mark.parametrize(

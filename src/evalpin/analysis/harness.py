@@ -87,14 +87,14 @@ def run_with_harness(
                     hint="raise it",
                 )
             meter.admit(0, None, controls.max_cost, 1)
-            results = run_harness(bench, code, settings, short)
+            results, where = run_harness(bench, code, settings, short)
             spending.runs += 1
             for trial in results.trials:
                 if trial.outcome != "skip":
                     spending.trials += 1
                     meter.admit(1, None, None, 0)
                     meter.charge(trial.cost is not None and {"cost": trial.cost})
-            joined, notes = join_cases(suite, results, settings["results"], wanted)
+            joined, notes = join_cases(suite, results, where, wanted)
             for name, trials in joined.items():
                 kept[name] += trials
             header["source"] = results.tool

@@ -1,6 +1,7 @@
 """Running the team's own eval tool on a snapshot, and reading what that very run wrote."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -28,8 +29,11 @@ def takes(settings: HarnessSettings, placeholder: str) -> bool:
     return any(placeholder in word for word in settings["command"])
 
 
-def run_harness(bench: Bench, code: AgentCode, settings: HarnessSettings, trials: int) -> Results:
-    """These tools exit with an error when a case fails, so only the file says whether the run worked."""
+def run_harness(bench: Bench, code: AgentCode, settings: HarnessSettings, trials: int) -> tuple[Results, str]:
+    """The results, and where their file stays.
+
+    These tools exit with an error when a case fails, so only the file says whether the run worked.
+    """
     suite = code.suite
     workspace = bench.workspace(suite)
     workspace.in_use.update(code.paths, suite.layout.paths)
@@ -66,13 +70,19 @@ def run_harness(bench: Bench, code: AgentCode, settings: HarnessSettings, trials
         )
     if not fresh[0].resolve().is_relative_to(folder):
         raise EvalpinError(f"{pattern} leads out of the project", hint="use a path inside it, without links")
-    results = read_for(suite, fresh[0], Options(), fresh[0].relative_to(folder).as_posix())
+    project, kept = suite.project, fresh[0]
+    if folder != project.root:
+        # The folder goes with this command, and results that cannot be read have still been paid for.
+        kept = project.local / "harness" / f"last{fresh[0].suffix}"
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(fresh[0], kept)
+    results = read_for(suite, fresh[0], Options(), project.show(kept))
     if cached := sum(trial.cached for trial in results.trials):
         raise Undecided(
             f"the harness took {cached:,} of {len(results.trials):,} answers from its cache, so they are no new trials",
             hint="turn the cache off in `command` under [harness] (promptfoo: --no-cache)",
         )
-    return results
+    return results, project.show(kept)
 
 
 def _wait(bench: Bench, process: subprocess.Popen[bytes], seconds: float, program: str) -> int:

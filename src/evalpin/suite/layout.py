@@ -12,8 +12,10 @@ from evalpin.suite.settings import CONFIG, JudgeSettings, load_config, parse_jud
 
 CASES, JUDGES, RUBRICS, RUNS = "evals/cases", "evals/judges", "evals/rubrics", "evals/runs"
 CASE_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv")
+# What evalpin itself writes or steers by. In a pin, it would change the suite whenever evalpin is used.
+_WRITTEN = r"evals/(?:runs/|reports/|signoffs/|judges/[^/]+/calibration[^/]*$|(?:pins\.lock|gates\.ya?ml|evalpin\.toml)$)"
 # What a wide setting such as `evals` or `**/*.json` would otherwise take for cases.
-_NO_CASES = r"evals/(?:runs/|judges/|fixtures/|signoffs/|reports/|(?:gates\.ya?ml|evalpin\.toml)$)"
+_NO_CASES = _WRITTEN + "|evals/(?:judges|fixtures)/"
 # The group of fixtures that serve every case.
 SHARED = "*"
 
@@ -155,9 +157,8 @@ class Layout:
         for pattern in settings.get("paths", []):
             # The slash keeps these names apart from those in the judge's folder.
             found = self.mapped(pattern, source, (*trail, "paths"))
-            code |= {
-                "/" + path: path for path in found if not path.startswith((f"{JUDGES}/{name}/", RUNS + "/"))
-            }
+            found = [path for path in found if not re.match(_WRITTEN, path)]
+            code |= {"/" + path: path for path in found if not path.startswith(f"{JUDGES}/{name}/")}
         return JudgeFiles(name, settings, source, trail, prompt, code)
 
     @cached_property
