@@ -304,3 +304,16 @@ def test_nq301(repo, real_data, a, b, expected):
     )
     assert [round(100 * delta, 2) for delta in found] == list(expected)
     assert ("changes sign" in result["summary"]) == (expected[1] * expected[3] < 0)
+
+
+def test_the_first_sentence_names_steps_that_cancel(project):
+    project.judge("j", "def grade(item):\n    return item['input'] != 'q0'\n")
+    project.agent(BREAKS_C1)
+    project.lock_and_commit()
+    project.replace("evals/judges/j/grade.py", "q0", "none")
+    project.agent("def respond(text):\n    return text.upper()\n")
+    project.replace(CASES, '"Q2"', '"other"')
+    assert project.json("attribute", "HEAD", "--trials", "5")["summary"] == (
+        "The score gained 25.0 points: the new agent added 25.0, while judge `j` added 25.0 and "
+        "changes to the cases cost 25.0; no case broke under the new agent."
+    )

@@ -46,3 +46,11 @@ def test_ci_adds_gates_and_workflows_and_overwrites_nothing(project):
     project.write(written[-1], "mine")
     assert project.json("init", "--ci", "github")["written"] == []
     assert project.read(written[-1]) == "mine"
+
+
+def test_an_adoption_can_be_corrected_until_it_is_committed(repo):
+    repo.judge("tone", JUDGE, "Is {{output}} polite?")
+    repo.evalpin("init")
+    repo.replace("evals/judges/tone/prompt.md", "polite", "kind")
+    repo.evalpin("init")
+    repo.evalpin("verify")

@@ -66,7 +66,7 @@ def _thresholds(record: Record) -> list[str]:
     return [note for note in record["notes"] if note.startswith(THRESHOLD_NOTE)]
 
 
-def _plan(side: Suite, sides: tuple[Side, Side], trials: int | None) -> Plan:
+def pairing_plan(side: Suite, sides: tuple[Side, Side], trials: int | None) -> Plan:
     """A fresh run that pairs well with the other side."""
     for other in sides:
         if isinstance(other, Run):
@@ -127,9 +127,9 @@ def count_calls(project: Project, sides: tuple[Side, Side], trials: int | None =
         if isinstance(side, Run):
             records.append(side.record)
         elif harness_of(side):
-            records.append(rehearse_harness(side, _plan(side, sides, trials), spending))
+            records.append(rehearse_harness(side, pairing_plan(side, sides, trials), spending))
         else:
-            records.append(rehearse(side, _plan(side, sides, trials), estimate))
+            records.append(rehearse(side, pairing_plan(side, sides, trials), estimate))
     a, b = records
     if _imported(a) or _imported(b):
         _harness_stages(project, a, b, shared_scope(a, b), None, spending)
@@ -147,7 +147,7 @@ def attribute(
     runs = []
     for side in sides:
         if isinstance(side, Suite):
-            side = launch(side, _plan(side, sides, trials), controls, spending)
+            side = launch(side, pairing_plan(side, sides, trials), controls, spending)
             for name, used in () if _imported(side.record) else side.record["usage"].items():
                 calls["judge" if name.startswith(JUDGE) else "agent"] += used["calls"]
         runs.append(side)

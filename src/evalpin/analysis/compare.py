@@ -181,9 +181,9 @@ def runs_to_compare(
     def run_of(side: "Side") -> Run:
         if isinstance(side, Run):
             return side
-        from evalpin.analysis.attribution import _plan
+        from evalpin.analysis.attribution import pairing_plan
         from evalpin.analysis.launch import launch
 
-        return launch(side, _plan(side, sides, trials), controls)
+        return launch(side, pairing_plan(side, sides, trials), controls)
 
     return run_of(sides[0]), run_of(sides[1])

@@ -26,7 +26,8 @@ def adopt_judges(suite: Suite) -> list[str]:
         path = evidence_path(name)
         # Deleting the lock of an edited judge must not earn it a second adoption.
         committed = born and project.repository.text("rev-list", "-1", born, "--", project.prefix + path)
-        if not committed and not project.inside(path).exists():
+        # Until it is committed, an adoption can be redone with corrected settings.
+        if not committed and all(lock["source"] == "adopted" for lock in salvage(suite, name)):
             write_evidence(suite, name, {"source": "adopted", "judge": subject_of(suite, judge)})
             adopted.append(name)
     return adopted

@@ -1,23 +1,30 @@
 """The demo's story, played for real."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 from evalpin.analysis.attribution import Attribution, attribute
+from evalpin.analysis.compare import Comparison, compare
 from evalpin.calibration.calibrate import calibrate
 from evalpin.demo.example import Example
-from evalpin.demo.stories import MIXED_CHANGE, PROMPT_EDIT
+from evalpin.demo.stories import MIXED_CHANGE, PROMPT_EDIT, RISKY_CHANGE, TARGETED_TAG
+from evalpin.gates.gate import run_stage
+from evalpin.gates.results import GateResult
 from evalpin.git.hooks import install_hooks
+from evalpin.git.project import Project
 from evalpin.git.repository import run_git
 from evalpin.runner.bench import Controls
 
+BRANCH = "gift-cards"
+
 
 class Played(NamedTuple):
-    root: Path
+    project: Project
     attribution: Attribution
     # What git printed for a commit of an edited prompt, and whether it refused.
     hook_said: str
     hook_stopped: bool
+    comparison: Comparison
+    gate: GateResult
 
 
 def play(folder: str | None, controls: Controls) -> Played:
@@ -36,4 +43,14 @@ def play(folder: str | None, controls: Controls) -> Played:
     example.edit(PROMPT_EDIT)
     attempt = run_git(project.root, "commit", "--all", "-m", "Sharpen the tone judge")
     example.git("checkout", "--", ".")
-    return Played(project.root, attribution, attempt.stderr.decode(errors="replace"), attempt.returncode != 0)
+
+    example.git("checkout", "-b", BRANCH)
+    example.edit(RISKY_CHANGE)
+    example.commit("Answer questions about gift card balances")
+    risky = example.run(BRANCH)
+    comparison = compare(project, after, risky, targeted=[TARGETED_TAG])
+    gate = run_stage(project, "on_pull_request", controls, base="main", run=BRANCH)
+    example.commit("Record the run")
+    example.git("checkout", "main")
+    said = attempt.stderr.decode(errors="replace")
+    return Played(project, attribution, said, attempt.returncode != 0, comparison, gate)

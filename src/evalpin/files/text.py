@@ -1,5 +1,7 @@
 """Bytes to text, single values as people type them, and the limits that all formats share."""
 
+from functools import lru_cache
+
 from evalpin.errors import EvalpinError
 
 MAX_BYTES = 64 << 20
@@ -48,6 +50,7 @@ def as_truth(value: object) -> bool | None:
     return _TRUTH.get(str(value).strip().lower())
 
 
+@lru_cache(4096)
 def fold(name: str) -> str:
     """A field name without its letter case and spacing: `Trace ID` is `trace_id`."""
     return "_".join(name.lower().replace("-", " ").split())

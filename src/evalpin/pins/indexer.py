@@ -90,7 +90,7 @@ def _index_valid(jobs: list[Job]) -> Iterator[tuple[str, Entry]]:
 def _start(jobs: list[Job], stack: ExitStack) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
     from tempfile import TemporaryFile
 
-    given, output = stack.enter_context(TemporaryFile()), stack.enter_context(TemporaryFile())
+    given, output = (stack.enter_context(TemporaryFile()) for _ in range(2))  # noqa: SIM115
     marshal.dump(jobs, given)
     given.seek(0)
     # Isolated: nothing is imported from the repository, whose code a hook must not run.

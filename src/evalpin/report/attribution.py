@@ -97,21 +97,23 @@ def headline(result: Attribution) -> str:
             effects[main].real
         ]
         part, whole = points(delta, signed=False), points(move, signed=False)
-        if len(moving) == 1 or (move and part == whole):
+        notable = [step for step in moving if step != main and abs(effects[step].delta) >= abs(delta) / 5]
+        if len(moving) == 1:
             story = f"All {whole} points {verb} came from {_cause(result, main)}{doubt}"
-        elif abs(delta) < abs(move):
+        elif abs(delta) < abs(move) and all(effects[step].delta * move > 0 for step in notable):
             story = f"{part} of the {whole} points {verb} came from {_cause(result, main)}{doubt}"
         else:
-            against = next(step for step in moving if effects[step].delta * delta < 0)
-            first, second = (
+            # Steps that cancel must not hide behind the total.
+            others = notable or [next(step for step in moving if step != main)]
+            first, *rest = (
                 f"{_cause(result, step)} {'added' if effects[step].delta > 0 else 'cost'} "
                 f"{points(effects[step].delta, signed=False)}"
-                for step in (main, against)
+                for step in (main, *others)
             )
             total = (
                 f"The score {verb} {whole} points" if move else f"The score stayed at {percent(result.after)}"
             )
-            story = f"{total}: {first}{doubt} while {second}"
+            story = f"{total}: {first}{doubt}, while {' and '.join(rest)}"
     return f"{'Undecided: ' * result.undecided}{story}; {_about_agent(result)}."
 
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from datetime import date
 from hashlib import sha256
+from itertools import islice
 from typing import Any, TypedDict
 
 from evalpin.errors import EvalpinError
@@ -36,16 +37,19 @@ def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> lis
     cells = path.lower().endswith(".csv")
     cases: list[Parsed] = []
     last, size, repeated = None, 0, 0
-    for where, row, name, beside in find_rows(text, path, fields):
+    rows = list(islice(find_rows(text, path, fields), _MAX_CASES + 1))
+    if len(rows) > _MAX_CASES:
+        raise EvalpinError(
+            f"{path}: the file has over {_MAX_CASES:,} cases", hint="split it into smaller files"
+        )
 
-        def locate(trail: Trail, where: Any = where) -> str:
-            return place(text, path, where, trail)
+    def locate(trail: Trail) -> str:
+        return place(text, path, where, trail)
 
+    for where, row, name, beside in rows:
         try:
             if not isinstance(row, dict):
                 raise FieldError("", "a case must be a mapping of fields", "write it as `- input: ...`")
-            if len(cases) == _MAX_CASES:
-                raise FieldError("", f"the file has over {_MAX_CASES:,} cases", "split it into smaller files")
             if beside:
                 size = size if beside is last else len(canonical(beside))
                 last, repeated = beside, repeated + size

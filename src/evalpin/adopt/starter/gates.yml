@@ -1,6 +1,6 @@
 on_pull_request:
   all_cases:
-    block_if: [any_critical_case_fails, any_confirmed_break]
+    block_if: any_confirmed_break
 nightly:
   end_to_end:
     trials: 5

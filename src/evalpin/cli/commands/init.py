@@ -47,9 +47,7 @@ def _document(done: Adoption, ci: Literal["github", "gitlab"] | None) -> Documen
         document += [Heading("Wrote"), Bullets([Span(path) for path in done.written])]
     if done.proposal:
         document += [
-            Heading(
-                f"This looks like a {done.proposal.tool} project. Check these settings in evals/evalpin.toml:"
-            ),
+            Heading(f"Found {done.proposal.tool}. Check these settings in evals/evalpin.toml:"),
             Code([Span(line) for line in done.proposal.settings.splitlines()], "toml"),
             *(Paragraph(note) for note in done.proposal.notes),
         ]

@@ -19,7 +19,7 @@ def command(
     suite = Suite(WorkTree(open_project()))
     drift = find_drift(suite)
     if check:
-        found = Verification(suite, drift, drift.problems)
+        found = Verification(suite, drift, drift.problems, {}, None)
         emit(lambda: verification_document(found), lambda: verification_json(found), as_json)
         return 1 if found.problems else 0
     from evalpin.pins.locking import lock_suite
