@@ -144,3 +144,40 @@ def test_a_service_is_refused(project):
     project.write("evals/evalpin.toml", '[agent]\nurl = "http://127.0.0.1:9/"\n')
     project.commit()
     assert "is a service" in bisect(project, "HEAD~1", status=3)["error"]
+
+
+SERVER = """\
+import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"{}")
+HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+"""
+
+
+def test_each_commit_of_a_started_service_answers_for_itself(project):
+    start = json.dumps([sys.executable, "-S", "agent.py", "{port}"])
+    project.write("evals/evalpin.toml", f'[agent]\nurl = "http://127.0.0.1:{{port}}/"\nstart = {start}\n')
+    shas = []
+    for answer in ("Q1", "no"):
+        project.write("agent.py", SERVER.format(answer))
+        shas.append(project.commit())
+    assert bisect(project, *shas, "--case", "c1")["commit"] == shas[1]
+
+
+def test_an_agent_older_than_the_suite_gets_the_suites_fixtures_and_judges(repo):
+    inner = type(repo)(repo.root / "bot")
+    source = "def respond(text, context):\n    return open(context['fixtures'] + '/a.txt').read(){}\n"
+    shas = []
+    for ending in ("", ".strip()", ".upper()", ".upper().strip()"):
+        inner.write("agent.py", source.format(ending))
+        shas.append(repo.commit())
+    inner.agent(inner.read("agent.py"))
+    inner.judge("quiet", "def grade(row):\n    return row['output'] == 'hello'\n")
+    inner.write("evals/fixtures/a.txt", "hello")
+    inner.rows(CASES, [{"id": "c", "input": "x", "tags": ["t"]}])
+    assert bisect(inner, shas[0], "--tag", "t")["commit"] == shas[2]

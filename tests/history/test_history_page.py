@@ -50,8 +50,8 @@ def test_the_page_holds_outputs_only_when_asked_and_stays_out_of_git(project):
     assert "SECRET" not in text and HOSTILE not in text
     assert text.count("<script") == 2
     gates = re.sub("<[^>]+>", " ", re.search('id="gates".*?</section>', text)[0])
-    assert re.search(r"✗ block +core +pass_rate &lt; 70% +60", gates)
-    assert re.search(r"\? undecided +core +any_confirmed_break", gates)
+    assert re.search(r"✗ block +core +block if +pass_rate &lt; 70% +60", gates)
+    assert re.search(r"not checked +core +block if +any_confirmed_break", gates)
     flips = [(flip["id"], flip["kind"], flip["causes"]) for flip in data_of(text)["flips"]]
     assert flips == [(HOSTILE, "broke", ["agent"]), ("c1", "broke", ["agent"]), ("c2", "fixed", ["agent"])]
     assert project.git("status", "--porcelain") == before
@@ -76,6 +76,8 @@ def test_the_page_makes_no_call_unless_asked(project, tmp_path):
     assert project.json("report", "--attribute")["calls"]["agent"] == 1
     again = project.json("report")
     assert again["attributed"] and not any(again["calls"].values())
+    project.replace("evals/evalpin.toml", 'paths = ["agent.py"]', "")
+    assert "agent's pin" in project.evalpin("report", "--out", "page.html").stdout
 
 
 def test_a_veto_that_needs_a_rerun_is_left_open(project, tmp_path):

@@ -188,3 +188,19 @@ def test_a_trace_becomes_a_label(project):
     assert "already there" in project.evalpin(*words, "fail").stdout
     assert "its label says fail" in project.evalpin(*words, "pass", status=2).stderr
     assert file.read_bytes() == after
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "agentv_anchors.yaml",
+        "evalview_one_case.yaml",
+        "inspect_theory_of_mind.jsonl",
+        "pydantic_time_range_v1.yaml",
+    ],
+)
+def test_real_case_files_only_grow(repo, real_data, name):
+    before = (real_data / "case-files" / name).read_bytes().decode()
+    after = promote(repo, name, before)
+    shared = next((at for at, char in enumerate(before) if char != after[at]), len(before))
+    assert after.endswith(before[shared:]) and repo.suite().cases["t1"].given == {"input": "hi"}

@@ -175,3 +175,23 @@ def test_real_histories(repo, real_data, name, field):
     assert present
     for case in present:
         assert [event[1] for event in story(repo, case) if event[0] == "edited"] == expected[case]
+
+
+def test_a_project_in_a_folder_is_followed_when_the_folder_moves(two):
+    (two.root / "bots/refund").mkdir(parents=True)
+    two.git("mv", "evals", "bots/refund")
+    two.commit("Nest")
+    two.replace(f"bots/refund/{FILE}", "first", "1st")
+    two.commit("Edit")
+    inner = type(two)(two.root / "bots/refund")
+    assert story(inner) == [("added", "Add"), ("moved", "Nest"), ("edited", "Edit", "input")]
+
+
+def test_a_case_without_an_id_is_known_by_its_input(repo):
+    for subject, expectation in (("Add", "one"), ("Edit", "two")):
+        repo.write(FILE, f"- input: Where is my order?\n  expectation: {expectation}\n- input: Other\n")
+        repo.commit(subject)
+    assert story(repo, next(iter(repo.suite().cases))) == [
+        ("added", "Add"),
+        ("edited", "Edit", "expectation"),
+    ]

@@ -80,8 +80,12 @@ def _steps(project: Project, head: str) -> list[tuple[str, str]]:
     standing: dict[str, tuple[str, str]] = {}
     for sha, parents in reversed(ancestry(repository, head, "--", path).items()):
         earlier = [standing[parent] for parent in parents if parent in standing]
+        data = repository.read(f"{sha}:{path}")
+        if data is None and (commit := Commit(project, sha)).has(LOCK):
+            # Says what a partial clone lacks.
+            data = commit.read(LOCK)
         try:
-            text = (repository.read(f"{sha}:{path}") or b"").decode("utf-8-sig", "replace")
+            text = (data or b"").decode("utf-8-sig", "replace")
             pin = parse_lock(text, LOCK)["pins"]["suite"]
         except EvalpinError:
             standing |= {sha: earlier[0]} if earlier else {}

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from typing import Any
 
 from evalpin.analysis.origin_files import OldFiles, Sighting, mentions
@@ -22,6 +22,17 @@ _FIRST_BATCH, _LARGEST_BATCH = 256, 16_384
 
 def _same(a: Any, b: Any) -> bool:
     return a is b or (a is not ABSENT and b is not ABSENT and canonical(a) == canonical(b))
+
+
+@contextmanager
+def _unless_unreadable() -> Iterator[None]:
+    """A file that does not parse holds no case. One that a partial clone cannot fetch may hold any."""
+    try:
+        yield
+    except Undecided:
+        raise
+    except EvalpinError:
+        pass
 
 
 class Walk:
@@ -155,7 +166,7 @@ class Walk:
             ):
                 continue
             for settings in ways:
-                with suppress(EvalpinError):
+                with _unless_unreadable():
                     text = self.files.text(old, path)
                     if case.needle.isascii() and case.fields and not mentions(text, case.needle):
                         break
@@ -182,7 +193,7 @@ class Walk:
 
     def _renamed(self, case: Sighting, blob: str, settings: CaseSettings) -> Sighting | None:
         """The one case that left the file as this one came, with the same input."""
-        with suppress(EvalpinError):
+        with _unless_unreadable():
             before = self.files.cases(self.files.text(blob, case.path), case.path, settings) if blob else {}
             alike = [name for name, fields in before.items() if self._asks_the_same(fields, case.fields)]
             if alike:

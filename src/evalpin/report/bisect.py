@@ -34,7 +34,7 @@ def headline(result: Bisection) -> str:
     if len(result.line.shas) < 2:
         return "Undecided: no commit from GOOD to BAD changed the agent's pin."
     if culprits := result.culprits:
-        first, sure = culprits[0], _sure(max(trace.confidence for trace in culprits[0]))
+        first, sure = culprits[0], _sure(min(trace.confidence for trace in culprits[0]))
         rest = f" Other commits broke {_cases([t for g in culprits[1:] for t in g])}." if culprits[1:] else ""
         if result.commit:
             return f"Commit {result.commit.sha[:7]} broke {_cases(first)} ({sure}).{rest}"
@@ -60,7 +60,7 @@ def bisect_json(result: Bisection) -> dict[str, Any]:
         }
 
     first = next(iter(result.culprits), [])
-    lead = max(first, key=lambda each: each.confidence) if first else None
+    lead = min(first, key=lambda each: each.confidence) if first else None
     sole = result.traces[0] if result.picked == 1 and result.traces else None
     best = lead or sole
     return commit_json(result.commit) | {

@@ -98,7 +98,8 @@ def _moves(contents: Contents) -> Content:
     if contents.baseline is None:
         return note(contents.unattributed)
     a, b, result = contents.baseline.record, contents.run.record, contents.attribution
-    sides = note(Span(f"{a['name']} → {b['name']}: {labels_between(a, b)}"))
+    names = (run["name"] + f" {run['id']}" * (a["name"] == b["name"]) for run in (a, b))
+    sides = note(Span(f"{' → '.join(names)}: {labels_between(a, b)}"))
     if result is None:
         return [sides, note(contents.unattributed, "caution")]
     notes = [f"Some steps cannot be told apart: {result.gap}."] * bool(result.gap) + result.scope.notes
