@@ -12,7 +12,7 @@ from evalpin.gates.outcomes import Counted, Reading
 from evalpin.gates.results import Changed, Finding
 from evalpin.gates.review import review_of
 from evalpin.gates.stages import NEED_A_BASELINE, Rule, Verdict, stage_key
-from evalpin.gates.steps import Scoped, compares, score_rule, step_error
+from evalpin.gates.steps import Scoped, compares, score_rule
 from evalpin.gates.wording import rate_words
 from evalpin.runner.bench import Controls
 from evalpin.runner.limits import Halted
@@ -53,9 +53,6 @@ class Against:
         except Undecided as error:
             return error
         except EvalpinError as error:
-            if name and not application.today.project.repository.find(name) and "`" + name in error.message:
-                cause = f"`{name}` is neither `last_release`, a run nor a revision"
-                raise step_error(self.step, "compare_to", cause, error.hint) from None
             return Undecided(error.message, error.hint)
         return Undecided(
             "there is no base to compare with", "pass `--base REV`, or give the step `compare_to`"

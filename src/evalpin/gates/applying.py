@@ -111,11 +111,20 @@ class Application:
         wanted = {name for scoped in self.scoped for name in scoped.critical} - self.excused
         if lacking := unseen(self.record, wanted - {each.id for each in self.vetoes.vetoes}, self.facts):
             self.findings.append(unseen_finding(lacking, self._lacking_hint(lacking)))
+        self.findings += self._skipped_by_the_tool()
         steps = [self._step(scoped, reports) for scoped in self.scoped] + self.unfit
         order = [step["name"] for step in self.stage["steps"]]
         return Applied(
             self.run, sorted(steps, key=lambda s: order.index(s.step["name"])), self.findings, held
         )
+
+    def _skipped_by_the_tool(self) -> list[Finding]:
+        """A skip mark in another tool's tests is in no case file, so no review of the suite would show it."""
+        skipped = [name for name in sorted(self.critical - self.excused) if self.facts[name].skipped]
+        cases = self.today.cases if skipped else {}
+        if not (names := [name for name in skipped if name in cases and "skip" not in cases[name].grading]):
+            return []
+        return [unseen_finding(names, "run these cases, or give them `skip: true` in the suite")]
 
     def _run_held(self) -> Record | None:
         base, record = self.terms.base, self.run.record

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from evalpin.analysis.launch import launch
 from evalpin.analysis.trees import replayed_agent, suite_of
-from evalpin.errors import Undecided
+from evalpin.errors import EvalpinError, Undecided
 from evalpin.gates.crossing import cross, is_foreign, judges_in
 from evalpin.gates.outcomes import Counted
 from evalpin.gates.releases import last_release, tag_patterns
@@ -52,7 +52,13 @@ class Baseline:
             raise NoBaseline(
                 f"`{self.name}` is from before evalpin", hint="later revisions will have a baseline"
             )
-        self.tree = Suite(commit)
+        try:
+            self.tree = Suite(commit)
+            _ = self.tree.pins, self.identity
+        except Undecided:
+            raise
+        except EvalpinError as error:
+            raise NoBaseline(f"the suite at `{self.name}` does not load: {error.message}") from None
 
     @cached_property
     def header(self) -> Header:

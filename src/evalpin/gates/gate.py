@@ -7,17 +7,18 @@ from evalpin.errors import EvalpinError, Undecided
 from evalpin.gates.applying import Application, scope_steps
 from evalpin.gates.bar import Terms, terms_of, under_base, weakening_findings
 from evalpin.gates.results import Applied, Finding, GateResult
-from evalpin.gates.stages import GATES, PULL_REQUEST, Stage, find_stage, load_gates, stage_key
-from evalpin.gates.steps import assignments, suite_facts, suite_panel
+from evalpin.gates.stages import GATES, LAST_RELEASE, PULL_REQUEST, Stage, find_stage, load_gates, stage_key
+from evalpin.gates.steps import assignments, step_error, suite_facts, suite_panel
 from evalpin.gates.verify import BAD_GATES, Verification, verify_suite
 from evalpin.gates.weakening import Alteration
 from evalpin.git.project import Project
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Controls
+from evalpin.runner.limits import Capped, Meter
 from evalpin.runner.plan import Plan
 from evalpin.runs.scores import is_complete
-from evalpin.runs.store import Run, open_run, save_run
+from evalpin.runs.store import Run, find_run, open_run, save_run
 
 if TYPE_CHECKING:
     from evalpin.analysis.attribution import Attribution
@@ -34,16 +35,19 @@ def run_stage(
 ) -> GateResult:
     """Verify the work tree, then run the stage, or apply it to the record that `run` names."""
     started, controls = time.monotonic(), controls or Controls()
+    controls = controls._replace(meter=_Meter())
     suite = Suite(WorkTree(project))
     verification = verify_suite(suite, base=base)
     own = load_gates(suite.snapshot) or {}
     given = open_run(project, run) if run else None
     terms = terms_of(suite, name, verification.base, given and given.record)
+    # The gates may fit no longer only because of what the change removed, which is then the thing to report.
+    removals = any(each.kind.startswith(("case_", "judge_removed")) for each in terms.pending)
     for problem in verification.problems:
-        # The gates may fit no longer only because of what the change removed, which is the thing to report.
-        if problem.kind == BAD_GATES and not (terms.base and terms.base.pending):
+        if problem.kind == BAD_GATES and not removals:
             raise EvalpinError(problem.message, problem.hint)
     stage = find_stage(terms.bar.gates, name)
+    _check_baselines(project, stage)
     # More time lowers no bar, so the change's own budget holds.
     if budget := own.get(stage_key(name), stage)["budget"]:
         controls = controls._replace(deadline=started + budget)
@@ -55,16 +59,27 @@ def run_stage(
             gate.run(given, major)
         except Undecided as error:
             gate.findings.append(Finding("run", "run", "undecided", error.message, error.hint or ""))
-    if budget and not given and gate.cut_short:
-        message = f"the stage's time budget of {budget:g} seconds ran out"
-        hint = f"pass `--jobs N`, sample fewer cases, or raise `budget` under `{stage['name']}` in {GATES}"
-        gate.findings.insert(0, Finding("budget", "budget", "undecided", message, hint))
+    gate.findings[:0] = gate.cut_short(budget)
     result = gate.result(gate.attribution(given))
     if any(step["alert"] for step in stage["steps"]):
         from evalpin.gates.alerts import send_alerts
 
         result.alerts.extend(send_alerts(suite, stage, result))
     return result
+
+
+def _check_baselines(project: Project, stage: Stage) -> None:
+    """Before any call is paid for. What a shallow clone lacks is no mistake in the file."""
+    repository = project.repository
+    for step in stage["steps"]:
+        name = step["compare_to"]
+        if (
+            name
+            and name != LAST_RELEASE
+            and not (repository.shallow or repository.find(name) or find_run(project, name))
+        ):
+            cause = f"`{name}` is neither `{LAST_RELEASE}`, a run nor a revision"
+            raise step_error(step, "compare_to", cause, f"correct it, or {repository.fetch_hint(name)}")
 
 
 def _fit_to_run(verification: Verification) -> bool:
@@ -80,6 +95,19 @@ def _verify_findings(verification: Verification) -> list[Finding]:
         # The first is settled by applying the base; the second is about a rule that can only warn.
         if problem.kind not in ("weakening", "unproven_rule")
     ]
+
+
+class _Meter(Meter):
+    """Remembers whether it refused a call."""
+
+    refused = False
+
+    def admit(self, calls: int, max_calls: int | None, max_cost: float | None, patience: int) -> None:
+        try:
+            super().admit(calls, max_calls, max_cost, patience)
+        except Capped:
+            self.refused = True
+            raise
 
 
 class _Gate:
@@ -114,13 +142,22 @@ class _Gate:
 
         return AgentCode(self.suite).code != run.record["agent"]["parts"]["code"]
 
-    @property
-    def cut_short(self) -> bool:
-        deadline, applied = self.controls.deadline, self.applied
-        whole = applied and is_complete(applied.run.record) and applied.verdict != "undecided"
-        undecided = any(finding.verdict == "undecided" for finding in self.findings)
-        late = deadline is not None and time.monotonic() >= deadline
-        return late and (undecided or (applied is not None and not whole))
+    def cut_short(self, budget: float | None) -> list[Finding]:
+        """Trials that a budget or a cap left out never pass, even in steps that only warn."""
+        controls, meter, applied = self.controls, self.controls.meter, self.applied
+        findings = [finding for _, finding in self.result(None).every_finding()]
+        if not any(each.verdict == "undecided" for each in findings) and (
+            not applied or is_complete(applied.run.record)
+        ):
+            return []
+        if controls.deadline is not None and time.monotonic() >= controls.deadline:
+            message = f"the stage's time budget of {budget:g} seconds ran out"
+            hint = f"pass `--jobs N`, sample fewer cases, or raise `budget` under `{self.stage['name']}` in {GATES}"
+        elif isinstance(meter, _Meter) and meter.refused:
+            message, hint = "a cap on calls or cost stopped the stage", "raise `--max-calls` or `--max-cost`"
+        else:
+            return []
+        return [Finding("budget", "budget", "undecided", message, hint)]
 
     def _plan(self, suite: Suite, stage: Stage, terms: Terms) -> Plan:
         from evalpin.runner.run import default_trials
@@ -128,7 +165,10 @@ class _Gate:
         own, panel = suite_facts(suite), suite_panel(suite)
         facts, _ = under_base(own, terms.base)
         scoped, _ = scope_steps(stage, terms, facts, panel)
-        wanted = assignments(scoped, facts, panel, default_trials(suite))
+        trials = default_trials(suite)
+        if terms.base and terms.base.suite and any(each.kind == "trials_lowered" for each in terms.pending):
+            trials = default_trials(terms.base.suite)
+        wanted = assignments(scoped, facts, panel, trials)
         if not (wanted := {name: each for name, each in wanted.items() if name in own}):
             raise Undecided(f"no step of {terms.bar.source} fits the suite any more", terms.hint)
         key = stage_key(stage["name"])
@@ -165,6 +205,11 @@ class _Gate:
                 terms = Terms(self.terms.bar._replace(own=False), None, [], "", [])
                 plan = self._plan(old, self.stage, terms)._replace(name=side.snapshot.name, private=True)
                 side = launch(old, plan, self.controls)
+            elif (
+                not run.record["selection"]["pick"] and run.record["cases"].keys() == self.suite.cases.keys()
+            ):
+                # It left out only graders, so a case that the base's run lacks is one that the change added.
+                run = Run(run.path, {**run.record, "selection": {"pick": [], "partial": False}})
             return attribute(self.suite.project, (side, run), self.controls)
         except EvalpinError as error:
             self.notes.append(

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalpin.calibration.standing import day
 from evalpin.errors import Undecided
-from evalpin.gates.odds import TOLERATED, Odds, break_odds, drop_odds, failure_odds, rate_odds
+from evalpin.gates.odds import TOLERATED, Odds, odds_of
 from evalpin.gates.outcomes import Counted, counted_result, without
-from evalpin.gates.stages import GATES, RATES, Gates, Rule, Stage, Step, find_stage, load_gates, no_gates
+from evalpin.gates.stages import GATES, Gates, Rule, Stage, Step, find_stage, load_gates, no_gates
 from evalpin.gates.steps import Scoped, scope_step, score_rule, step_trials, suite_facts, suite_panel
 from evalpin.gates.wording import rate_words
 from evalpin.pins.agent import AgentCode
@@ -166,13 +166,7 @@ class Audit:
         told = [outcomes for outcomes in pooled.values() if len(outcomes) >= max(2, rule["k"])]
         if len(told) < _COVERED * len(cases):
             return row
-        if rule["kind"] in RATES:
-            odds = rate_odds(rule, told, row.trials, len(cases))
-        else:
-            estimate = {"any_confirmed_break": break_odds, "real_drop": drop_odds}.get(
-                rule["kind"], failure_odds
-            )
-            odds = estimate(told, row.trials, len(cases))
+        odds = odds_of(rule, told, row.trials, len(cases))
         agent = runs[0].header["labels"]["agent"]
         return row._replace(odds=odds, runs=used, recorded_trials=sum(map(len, told)), agent=agent)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from evalpin.gates.breaks import BASE_TRIALS, FRESH_TRIALS
 from evalpin.gates.outcomes import ROUNDING, rate_of
-from evalpin.gates.stages import Rule
+from evalpin.gates.stages import RATES, Rule
 from evalpin.runs.record import PASS
 from evalpin.runs.scores import tally
 from evalpin.stats.distributions import Z95, beta_below, binomial, crossing, normal_above
@@ -35,6 +35,14 @@ class Odds(NamedTuple):
     # A higher bar, and how many such cases would support it.
     higher_bar: float | None = None
     cases_needed: int | None = None
+
+
+def odds_of(rule: Rule, outcomes: Sequence[str], trials: int, cases: int) -> Odds:
+    """For a run of `cases` cases like these, with `trials` trials each."""
+    if rule["kind"] in RATES:
+        return rate_odds(rule, outcomes, trials, cases)
+    estimate = {"any_confirmed_break": break_odds, "real_drop": drop_odds}.get(rule["kind"], failure_odds)
+    return estimate(outcomes, trials, cases)
 
 
 def failure_odds(outcomes: Sequence[str], trials: int, cases: int) -> Odds:

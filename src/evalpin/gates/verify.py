@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from evalpin.calibration.standing import calibration_problems, day, standings
 from evalpin.errors import EvalpinError
+from evalpin.gates.fit import misfits
 from evalpin.gates.stages import GATES, Gates, load_gates
 from evalpin.pins.digests import digest
 from evalpin.pins.drift import Drift, Problem, find_drift
@@ -31,12 +32,12 @@ class Verification(NamedTuple):
 def verify_suite(suite: Suite, hook: bool = False, base: str | None = None) -> Verification:
     """A hook leaves sign-offs and the audit of gates to CI."""
     drift = find_drift(suite)
-    gates, misfits = _fitted_gates(suite)
-    problems = drift.problems + calibration_problems(suite) + misfits
+    gates, faults = _fitted_gates(suite)
+    problems = drift.problems + calibration_problems(suite) + faults
     if hook:
         return Verification(suite, drift, problems, {}, None)
     judges, opened = standings(suite), None
-    if base is not None and (gates is not None or not misfits):
+    if base is not None and (gates is not None or not faults):
         from evalpin.gates.base import open_base
 
         opened = open_base(suite, base)
@@ -45,13 +46,9 @@ def verify_suite(suite: Suite, hook: bool = False, base: str | None = None) -> V
         from evalpin.gates.owners import unsigned_rubrics
 
         problems += [each.problem(base) for each in unsigned_rubrics(suite, opened and opened.fork)]
-    if gates and not misfits:
+    if gates and not faults:
         problems += _noisy_rules(suite, gates, judges)
     return Verification(suite, drift, problems, judges, opened)
-
-
-def _key(suite: Suite) -> str:
-    return suite.snapshot.fingerprint([GATES, *suite.layout.paths])
 
 
 def _fitted_gates(suite: Suite) -> tuple[Gates | None, list[Problem]]:
@@ -61,17 +58,7 @@ def _fitted_gates(suite: Suite) -> tuple[Gates | None, list[Problem]]:
         if error.status != 2:
             raise
         return None, [Problem(BAD_GATES, error.message, error.hint or "")]
-    if not gates:
-        return gates, []
-
-    def compute() -> list[tuple[str, str]]:
-        from evalpin.gates.fit import misfits
-
-        return misfits(suite, gates)
-
-    return gates, [
-        Problem(BAD_GATES, *each) for each in suite.project.cache.memo(f"fit:{_key(suite)}", compute)
-    ]
+    return gates, [Problem(BAD_GATES, *each) for each in (misfits(suite, gates) if gates else ())]
 
 
 def _noisy_rules(suite: Suite, gates: Gates, judges: "dict[str, Standing]") -> list[Problem]:
@@ -94,8 +81,8 @@ def _noisy_rules(suite: Suite, gates: Gates, judges: "dict[str, Standing]") -> l
     folder = suite.project.root / RUNS
     stats = [(entry.name, entry.stat()) for entry in os.scandir(folder)] if folder.is_dir() else []
     runs = sorted((name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats)
-    agent = suite.snapshot.fingerprint(AgentCode(suite).paths)
-    found = suite.project.cache.memo(f"noise:{_key(suite)}:{agent}:{day()}:{digest(ascii(runs))}", compute)
+    files = suite.snapshot.fingerprint([GATES, *suite.layout.paths, *AgentCode(suite).paths])
+    found = suite.project.cache.memo(f"noise:{files}:{day()}:{digest(ascii(runs))}", compute)
     return [
         Problem(
             "noisy_rule" if any(judges[name]["state"] == "calibrated" for name in names) else "unproven_rule",

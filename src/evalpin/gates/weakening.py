@@ -21,7 +21,7 @@ from evalpin.suite.cases import Case
 
 
 class Alteration(NamedTuple):
-    # Stable, for scripts. It starts with what `subject` names: case, judge, label, rubric or gate.
+    # Stable, for scripts. It starts with what `subject` names: case, judge, label, rubric, gate or trials.
     kind: str
     subject: str
     message: str
@@ -52,6 +52,7 @@ def alterations(base: Suite, suite: Suite) -> list[Alteration]:
     gated = {f"{kind}:{pick}" for pick in picks for kind in KINDS} | picks
     return [
         *gate_alterations(gates, load_gates(suite.snapshot) or {}),
+        *_trials(base, suite),
         *_cases(base, suite, gated),
         *_judges(base, suite),
         *_rubrics(base, suite),
@@ -60,6 +61,13 @@ def alterations(base: Suite, suite: Suite) -> list[Alteration]:
 
 def gate_alterations(before: Gates, after: Gates) -> list[Alteration]:
     return [Alteration("gate_lowered", *found) for found in lowered_gates(before, after)]
+
+
+def _trials(base: Suite, suite: Suite) -> Iterator[Alteration]:
+    before, after = (side.config.get("run", {}).get("trials", 1) for side in (base, suite))
+    if after < before:
+        words = f"the default number of trials went from {before} to {after}"
+        yield Alteration("trials_lowered", "trials", words, str(after))
 
 
 def _cases(base: Suite, suite: Suite, gated: set[str]) -> Iterator[Alteration]:

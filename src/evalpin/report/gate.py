@@ -6,13 +6,14 @@ from evalpin.analysis.summary import Trouble
 from evalpin.gates.results import Applied, Changed, Finding, GateResult
 from evalpin.gates.stages import VERDICTS, Verdict
 from evalpin.git.project import Project
+from evalpin.pins.drift import listed
 from evalpin.report.counts import count
 from evalpin.report.document import Bullets, Document, Heading, Paragraph, Span, Style, Table, Text
 from evalpin.report.pins import alterations_document, alterations_json
 from evalpin.report.run import trouble_words
 from evalpin.report.words import cautions, percent, run_labels, share
 from evalpin.runs.ledger import Ledger, why_not
-from evalpin.runs.record import ERROR, FAIL, MISSING, UNGRADED
+from evalpin.runs.record import ERROR, FAIL, MISSING, SKIP, UNGRADED
 from evalpin.runs.scores import score, tally
 
 _STYLES: dict[Verdict, Style] = {"pass": "good", "warn": "warn", "undecided": "warn", "block": "bad"}
@@ -84,6 +85,8 @@ def _about_run(project: Project, applied: Applied) -> Document:
     ]
     # A stage asks only what its rules count, and each rule says whether it got that.
     notes = [note for note in cautions(record) if not note.startswith(("PARTIAL", "UNLOCKED"))]
+    if skipped := [name for name, case in record["cases"].items() if not case["outcomes"].strip(SKIP)]:
+        notes.append(f"Skipped, and left out of every rule: {listed(skipped, 5)}.")
     return [Paragraph(line, "dim"), *(Paragraph(note, "warn") for note in notes)]
 
 
