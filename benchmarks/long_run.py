@@ -67,7 +67,7 @@ def main() -> int:
         growth = long[0] / short[0], long[1] / short[1]
         figures = (f"{wall:.1f} ({cpu:.1f})" for wall, cpu in (long, short, growth))
         row(f"{cases:,} x {trials}", *figures, f"{fresh:.0f}", f"{resumed:.0f}")
-        missed |= max(fresh, resumed) > MOST_MEGABYTES or growth[0] > MOST_GROWTH
+        missed |= max(fresh, resumed) > MOST_MEGABYTES or growth[1] > MOST_GROWTH
     return int(missed)
 
 

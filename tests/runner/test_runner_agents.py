@@ -315,3 +315,22 @@ def test_regrade_asks_only_the_judges_that_changed(lab):
     assert [len(lab.logged(name)) for name in ("calls", "kept", "edited")] == [3, 3, 3]
     lab.cases("a", "b", "new")
     assert lab.repo.json("regrade", new["id"], status=3)["outcomes"]["new"] == ["missing"]
+
+
+def test_an_old_revision_is_not_blamed_for_an_ignored_file_that_its_copy_lacks(lab):
+    lab.repo.write(".gitignore", "__pycache__/\nwords.txt\n")
+    lab.repo.write("words.txt", "A")
+    lab.agent("def respond(text): return open(os.path.abspath('words.txt')).read()")
+    lab.cases("a")
+    lab.repo.lock_and_commit()
+    lab.repo.replace("agent.py", ".read()", ".read().strip()")
+    done = lab.repo.evalpin("attribute", "HEAD", ".", status=3)
+    assert "needs words.txt" in done.stdout + done.stderr
+    lab.repo.replace("evals/evalpin.toml", "[agent]", '[agent]\nlink = ["words.txt"]')
+    assert lab.repo.json("attribute", "HEAD", ".")["before"] == 1
+
+
+def test_an_error_above_a_long_stack_is_the_one_shown(lab):
+    lab.script(r"os.write(2, b'TypeError: x is undefined\n' + b'  at main\n' * 9); os._exit(1)", COMMAND)
+    lab.cases("a")
+    assert "status 1: TypeError: x is undefined" in lab.repo.evalpin("run").stdout

@@ -25,7 +25,8 @@ AGENT = """
             log(os.getppid(), "waiting")
             time.sleep(0.05)
         if text == "q3": os._exit(1)
-        if text == "q4": raise ValueError(os.environ.get("WORKER_KEY"), os.environ.get("CLIENT_KEY"), os.path.exists(".env"))
+        if text == "q4": raise ValueError(*map(os.environ.get, ("WORKER_KEY", "CLIENT_KEY")), os.path.exists(".env"))
+        if text == "q5" and logged("unpinned"): open(".env")
         suffix = open(os.path.join(context["fixtures"], "suffix.txt")).read()
         return text.upper() + suffix * (int(text[1:]) % 4 == context["trial"])
 """
@@ -103,6 +104,8 @@ def test_a_cluster_gives_the_local_record_though_its_client_and_a_worker_die(lab
     assert {int(line.split()[0]) for line in lab.logged()} == cluster.workers.keys()
     assert not any(line.endswith(str(lab.repo.root)) for line in lab.logged())
     assert "('$WORKER_KEY', None, False)" in lab.repo.evalpin("show", "--all").stdout
+    lab.flag("unpinned")
+    assert "the workers lack .env" in lab.repo.evalpin("run", "--cases", "q5", *remote, status=3).stdout
     eventually(lambda: nothing_is_left(lab))
 
 

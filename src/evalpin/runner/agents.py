@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from evalpin.errors import EvalpinError
 from evalpin.files.json_text import canonical
+from evalpin.git.worktree import WorkTree
 from evalpin.pins.agent import AgentCode
 from evalpin.runner.answers import ANSWER_KEYS, from_printed, join_turns, read_answer
 from evalpin.runner.faults import Crashed
@@ -61,6 +62,11 @@ class Agent:
         """What a service that runs elsewhere says that it is."""
         return self.service.version() if self.code.verified and not self.code.in_tree else ""
 
+    def warm_up(self) -> None:
+        """Let a Python agent in the work tree be imported while the cases are read."""
+        if "call" in self.settings and isinstance(self.code.suite.snapshot, WorkTree):
+            self._open_pool().warm_up()
+
     def answer(self, case: Case, trial: int, fixtures_from: Workspace) -> Answer:
         """One trial. It sees the case's input, and nothing else of the case."""
         folder = fixtures_from.fixtures(case.fixtures) if case.fixtures else None
@@ -84,6 +90,7 @@ class Agent:
                 answer["seconds"] = round(time.perf_counter() - started, 3)
                 return answer
         except Crashed as crash:
+            self.workspace.require_supplied(str(crash))
             return {"error": str(crash)}
         except RecursionError:
             return {"error": "the answer is nested too deeply"}

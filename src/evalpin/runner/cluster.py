@@ -16,6 +16,7 @@ from evalpin.runner.agents import Agent
 from evalpin.runner.bench import MAX_JOBS, Bench
 from evalpin.runner.faults import Again, Stopped, Unavailable
 from evalpin.runner.judges import Judge
+from evalpin.runner.workspace import wanted_file
 from evalpin.runs.ledger import Answer, Verdict
 from evalpin.suite.cases import Case
 
@@ -35,6 +36,18 @@ class ClusterWorkers:
 
     def answer(self, case: Case, trial: int) -> Answer:
         answer: Answer = self._call(outpost.answer, case.id, trial)
+        error, code = answer.get("error", ""), self._agent.code
+        # What a worker lacks says nothing about the agent.
+        if "ModuleNotFoundError" in error:
+            raise Unavailable(f"on a worker, {error}", lasting=True)
+        if (
+            (path := wanted_file(error))
+            and path not in code.paths
+            and (code.suite.project.root / path).exists()
+        ):
+            raise Unavailable(
+                f"the workers lack {path}; add it to [agent] paths, or make it in setup", lasting=True
+            )
         return answer
 
     def grade(self, judge: Judge, given: dict[str, Any], answer: Answer, expectation: Any) -> Verdict:
@@ -93,14 +106,16 @@ def on_cluster(bench: Bench, agent: Agent, version: str) -> Iterator[ClusterWork
     address = bench.controls.scheduler
     try:
         import distributed
-        from distributed.comm import resolve_address
+        from distributed.comm.addressing import resolve_address
     except ImportError:
         raise EvalpinError(
             "--scheduler needs Dask, which is not installed", hint="install evalpin with its extra `dask`"
         ) from None
     # It logs tracebacks for what is reported here in a line.
-    for logger in map(logging.getLogger, ("distributed", "tornado")):
-        logger.handlers, logger.propagate = [logging.NullHandler()], False
+    for name in ["tornado", *logging.root.manager.loggerDict]:
+        if name.partition(".")[0] in ("distributed", "tornado"):
+            logger = logging.getLogger(name)
+            logger.handlers, logger.propagate = [logging.NullHandler()], False
     dask: Any = distributed
     try:
         # A client that fails on its address takes 20 seconds to go away.

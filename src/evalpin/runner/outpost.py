@@ -117,6 +117,8 @@ class Outpost:
 
 def answer(outpost: Outpost, case: str, trial: int) -> Any:
     given = outpost.agent.answer(outpost.cases[case], trial, outpost.agent.workspace)
+    if "error" in given:
+        given["error"] = given["error"].replace(os.path.join(outpost.suite.project.root, ""), "")
     return _hidden(outpost, given, "error")
 
 

@@ -201,27 +201,33 @@ class Pool:
         for each in self._idle:
             each.close_when_ended()
 
-    def _take(self) -> Worker:
+    def _load(self) -> None:
+        """The first worker tells whether the function loads, and whether it is a coroutine."""
         with self._lock:
             if self._fault:
                 raise self._fault
-            if not self._loads or (self.sharing and self.shared and not self.shared.alive):
-                # The first worker tells whether the function loads, and whether it is a coroutine.
-                try:
-                    first = self._start()
-                except EvalpinError as error:
-                    self._fault = error
-                    raise
-                self._loads = True
-                if not first.is_async:
-                    return first
+            if self._loads and not (self.sharing and self.shared and not self.shared.alive):
+                return
+            try:
+                first = self._start()
+            except EvalpinError as error:
+                self._fault = error
+                raise
+            self._loads = True
+            if first.is_async:
                 first.share()
                 self.shared = first
-            if self.sharing and self.shared:
-                return self.shared
-            while self._idle:
-                if (idle := self._idle.pop()).usable:
-                    return idle
+            else:
+                self._idle.append(first)
+
+    def _take(self) -> Worker:
+        self._load()
+        if self.sharing and self.shared:
+            return self.shared
+        with suppress(IndexError):
+            while not (idle := self._idle.pop()).usable:
+                pass
+            return idle
         return self._start()
 
     def _start(self) -> Worker:
@@ -237,6 +243,15 @@ class Pool:
             )
         self._on_import(file.relative_to(self.place.root).as_posix(), True)
         return started
+
+    def warm_up(self) -> None:
+        """Load the function in the background. A fault is raised when it is first called."""
+
+        def load() -> None:
+            with suppress(EvalpinError, OSError, Stopped):
+                self._load()
+
+        threading.Thread(target=load, daemon=True).start()
 
     @contextmanager
     def lease(self) -> Iterator[Worker]:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -183,6 +184,10 @@ def _drain(pipe: io.BufferedReader, into: bytearray) -> None:
 
 def last_words(errors: IO[bytes]) -> str:
     """The end of what a process wrote to stderr, to follow a message."""
-    errors.seek(max(0, errors.seek(0, os.SEEK_END) - 400))
-    lines = errors.read().decode(errors="replace").strip().splitlines()[-3:]
-    return ": " + " ".join(line.strip() for line in lines) if lines else ""
+    start = errors.seek(max(0, errors.seek(0, os.SEEK_END) - 8000))
+    # Whole lines only: the second half of a secret would not be recognised.
+    lines = errors.read().decode(errors="replace").strip().splitlines()[start > 0 :]
+    # Node and Java name the error above its stack.
+    named = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b.*: ", line)][-1:]
+    said = named if named and named[0] not in lines[-3:] else lines[-3:]
+    return ": " + " ".join(line.strip() for line in said) if said else ""

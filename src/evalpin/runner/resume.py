@@ -1,16 +1,18 @@
 """Finding a run to go on with, and checking that it would still measure the same thing."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 from evalpin.errors import EvalpinError
 from evalpin.git.project import Project
 from evalpin.pins.agent import AgentCode, agent_pin
 from evalpin.runner.plan import Assignment, Plan
+from evalpin.runner.trials import Alike
 from evalpin.runs.journal import Started, place_of, unfinished
 from evalpin.runs.record import JUDGE, Header, Record
-from evalpin.runs.scores import is_whole
-from evalpin.runs.store import Run, find_run, list_runs, read_run
+from evalpin.runs.scores import Graded, is_whole
+from evalpin.runs.store import find_run, list_runs, read_run
 
 NEWEST = "latest"
 RESUMABLE = ("run", "merge")
@@ -126,11 +128,20 @@ def find_unfinished(project: Project, plan: Plan) -> Started:
     raise EvalpinError(f"there is no unfinished run{named} to resume", hint="start one without --resume")
 
 
-def recorded(project: Project, started: Started) -> Run | None:
+class Recorded(NamedTuple):
+    path: Path
+    cases: dict[str, Graded]
+
+
+def recorded(project: Project, started: Started) -> Recorded | None:
     """The record that the run has so far."""
     runs = list_runs(project, private=True).runs
-    paths = [run.path for run in runs if run.header["id"] == started["header"]["id"]]
-    return read_run(project, paths[-1]) if paths else None
+    if not (paths := [run.path for run in runs if run.header["id"] == started["header"]["id"]]):
+        return None
+    cases, alike = read_run(project, paths[-1]).record["cases"], Alike()
+    return Recorded(
+        paths[-1], {name: alike(case["outcomes"], case["graders"]) for name, case in cases.items()}
+    )
 
 
 def left_off(code: AgentCode, version: str, plan: Plan, trials: int) -> Started | None:

@@ -22,7 +22,7 @@ from evalpin.runner.trials import Estimate, Measured, Source, measure, measure_s
 from evalpin.runs.journal import Busy, Started, claim, note_end, note_start
 from evalpin.runs.ledger import Ledger, answer_key
 from evalpin.runs.record import IMPORTED, JUDGE, PASS, Header, Record
-from evalpin.runs.scores import Graded, graded
+from evalpin.runs.scores import Graded
 from evalpin.runs.stamp import describe_run, stamp
 from evalpin.runs.store import Run, save_run
 
@@ -57,17 +57,19 @@ def run_suite(suite: Suite, plan: Plan, controls: Controls, annotate: Annotate) 
     """
     project, code = suite.project, AgentCode(suite)
     with ExitStack() as stack:
-        started = None
+        started = before = None
         if plan.resume:
             started = resume.find_unfinished(project, plan)
             stack.enter_context(claim(project, started["header"]["id"]))
-            plan = resume.plan_of(started)
+            plan, before = resume.plan_of(started), resume.recorded(project, started)
             controls = controls._replace(timeout=controls.timeout or started["timeout"])
         bench = stack.enter_context(Bench(suite.config, controls))
         agent = bench.agent(code)
         version = agent.service_version()
         if started:
             resume.require_unchanged(code, version, started["header"])
+        elif not controls.scheduler:
+            agent.warm_up()
         schedule = Schedule(suite, bench.judges(suite), assignments_of(suite, plan), plan.shard)
         workers = None
         if controls.scheduler:
@@ -79,8 +81,7 @@ def run_suite(suite: Suite, plan: Plan, controls: Controls, annotate: Annotate) 
         if not started and (earlier := resume.left_off(code, version, plan, schedule.trials)):
             with suppress(Busy):
                 stack.enter_context(claim(project, earlier["header"]["id"]))
-                started = earlier
-        before = started and resume.recorded(project, started)
+                started, before = earlier, resume.recorded(project, earlier)
         if not started:
             started = resume.start_of(project, _header(code, version, plan, schedule), plan, controls.timeout)
             annotate(suite, started["header"])
@@ -89,13 +90,12 @@ def run_suite(suite: Suite, plan: Plan, controls: Controls, annotate: Annotate) 
         header = started["header"]
         ledger = stack.enter_context(Ledger(project, header["id"]))
         stack.enter_context(_resumable(project, started, ledger))
-        settled = before and {name: graded(case) for name, case in before.record["cases"].items()}
-        source = Source(ledger, agent, workers=workers, settled=settled)
+        source = Source(ledger, agent, workers=workers, settled=before.cases if before else None)
         if reused := _stored_answers(schedule, ledger):
             header["resumed"] = reused
         measured = _measure(bench, schedule, source, plan, version)
         _add_notes(header, suite, agent)
-        ledger.sync()
+        ledger.release()
         run = save_run(project, schedule.record(header, measured), plan.private)
         if before and before.path != run.path:
             before.path.unlink()

@@ -30,6 +30,17 @@ class Work(NamedTuple):
     judges: Sequence[Judge]
 
 
+class Alike:
+    """One value for all the cases that went the same way, which in a large suite are most."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, ...], Graded] = {}
+
+    def __call__(self, outcomes: str, graders: dict[str, str]) -> Graded:
+        key = (outcomes, *graders, *graders.values())
+        return self._seen.get(key) or self._seen.setdefault(key, Graded(outcomes, graders))
+
+
 class Workers(Protocol):
     """Where calls are made. An outage raises `Unavailable`."""
 
@@ -115,6 +126,7 @@ class _Trials:
         self.usage: dict[str, dict[str, Any]] = {}
         self.gaps: dict[str, str] = {}
         self._lock = threading.Lock()
+        self._alike = Alike()
 
     def measured(self) -> Measured:
         for used in self.usage.values():
@@ -141,7 +153,7 @@ class _Trials:
                 graders = {
                     name: "".join([row[1][at] for row in rows]) for at, name in enumerate(case.graders)
                 }
-                self.graded[work.case.id] = Graded("".join([row[0] for row in rows]), graders)
+                self.graded[work.case.id] = self._alike("".join([row[0] for row in rows]), graders)
 
     def _settled(self, case: _Open, trial: int, key: str) -> tuple[str, list[str]] | None:
         known = self.source.settled and self.source.settled.get(case.work.case.id)

@@ -154,7 +154,12 @@ def _raised(error: BaseException, root: str) -> tuple[str, object]:
             status = status or getattr(cause, "status", None) or getattr(cause, "code", None)
         if status in _REFUSED_STATUS or (isinstance(cause, OSError) and cause.errno == _DISK_FULL):
             return "unavailable", (text, None, True)
-        if status in _OUTAGE_STATUS or (names & _OUTAGE_NAMES and "BrokenPipeError" not in names):
+        provider_fault = status == 500 and "APIStatusError" in names
+        if (
+            provider_fault
+            or status in _OUTAGE_STATUS
+            or (names & _OUTAGE_NAMES and "BrokenPipeError" not in names)
+        ):
             headers = getattr(holder, "headers", None) or getattr(cause, "headers", None)
             wait = str(headers.get("retry-after")) if headers and hasattr(headers, "get") else ""
             return "unavailable", (text, float(wait) if wait.isdecimal() else None, False)

@@ -1,13 +1,14 @@
 """A snapshot made ready to run: the project's own folder for the work tree, else a temporary copy."""
 
 import os
+import re
 import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 from evalpin.errors import EvalpinError, Undecided
-from evalpin.git.repository import clean_environment
+from evalpin.git.repository import clean_environment, run_git
 from evalpin.git.snapshot import SUBMODULE
 from evalpin.git.stored import Commit
 from evalpin.git.worktree import WorkTree
@@ -44,8 +45,8 @@ class Workspace:
                     self._fault = error
                     raise
             if len(self._swept) < len(self.in_use):
-                _drop_stale_bytecode(self._place.root, self.in_use - self._swept)
-                self._swept |= self.in_use
+                _drop_stale_bytecode(self._place.root, new := self.in_use - self._swept)
+                self._swept |= new
             return self._place
 
     def _prepare(self) -> Place:
@@ -112,10 +113,35 @@ class Workspace:
             (folder / name).write_bytes(content)
         return folder
 
+    def require_supplied(self, error: str) -> None:
+        """A crash in a copy, for want of a file that the project has beside its pins, is not the agent's."""
+        snapshot, project = self.suite.snapshot, self.suite.project
+        if isinstance(snapshot, Commit) and self._place:
+            root = self._place.root
+            path = wanted_file(error.replace(os.path.join(root, ""), ""))
+            if (
+                path
+                and (project.root / path).exists()
+                and not (root / path).exists()
+                and not run_git(project.root, "ls-files", "--", path).stdout
+            ):
+                raise Undecided(
+                    f"the agent needs {path}, which git does not track and the copy of {snapshot.name} lacks",
+                    hint="name it in [agent] link, or make it in [agent] setup",
+                )
+
     def edited(self) -> list[str]:
         """The files in use that were written to since they were pinned."""
         snapshot = self.suite.snapshot
         return sorted(snapshot.edited(list(self.in_use))) if isinstance(snapshot, WorkTree) else []
+
+
+def wanted_file(error: str) -> str | None:
+    """The relative path that an error of Python or Node says is not there."""
+    if re.search(r"Cannot find (module|package) '[@\w][^':]*'", error):
+        return "node_modules"
+    found = re.search(r"(?i)(?:no such file or directory[:,](?: \w+)?|cannot find module) '(.+?)'", error)
+    return found[1] if found and not os.path.isabs(found[1]) else None
 
 
 def _drop_stale_bytecode(root: Path, paths: set[str]) -> None:

@@ -254,6 +254,12 @@ class Ledger:
                 self._file.close()
                 self._file = None
 
+    def release(self) -> None:
+        """Close it for good, as far as memory goes: a later read starts from the file again."""
+        self.sync()
+        self.close()
+        self.__dict__.pop("_places", None)
+
     def __enter__(self) -> Self:
         return self
 

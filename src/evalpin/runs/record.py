@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterator
-from typing import Annotated, Literal, NotRequired, Required, TypedDict
+from itertools import islice
+from typing import Annotated, Any, Literal, NotRequired, Required, TypedDict
 
 from evalpin.errors import EvalpinError
 from evalpin.files.json_text import parse_json
@@ -142,15 +143,27 @@ def parse_record(text: str, path: str) -> Record:
         raise _damaged(error.message, path) from None
     check_format(data, RECORD_FORMAT, path)
     try:
-        record = check(Record, data, lambda trail: f"{path}:{_line_of(text, trail)}")
+        for part in _in_parts(data):
+            check(Record, part, lambda trail: f"{path}:{_line_of(text, trail)}")
     except EvalpinError as error:
         raise _damaged(error.message, path) from None
+    record: Record = data
     for name, case in record["cases"].items():
         if any(len(letters) != len(case["outcomes"]) for letters in case["graders"].values()):
             raise _damaged(
                 f"{path}:{_line_of(text, ('cases', name))}: case `{name}` has unequal trial counts", path
             )
     return record
+
+
+def _in_parts(data: Any) -> Iterator[Any]:
+    """Checking makes a copy, which for all of 100,000 cases would take 60 MB."""
+    if not isinstance(data, dict) or not isinstance(data.get("cases"), dict) or not data["cases"]:
+        yield data
+        return
+    cases = iter(data["cases"].items())
+    while some := dict(islice(cases, 2000)):
+        yield data | {"cases": some}
 
 
 def _damaged(message: str, path: str) -> EvalpinError:

@@ -1,6 +1,7 @@
 """What a record says of the files that ran, computed from them and never copied from the lock."""
 
 import os
+import sys
 from datetime import UTC, datetime
 from typing import Any, cast
 
@@ -130,6 +131,11 @@ def case_result(case: Case, result: Graded, omitted: list[str] | None = None) ->
     if omitted:
         entry["omitted"] = omitted
     entry |= {key: notes[key] for key in ("critical", "group", "tags", "known_failure") if key in notes}
+    # Thousands of cases have the same few of these.
+    if "group" in entry:
+        entry["group"] = sys.intern(entry["group"])
+    if "tags" in entry:
+        entry["tags"] = [sys.intern(tag) for tag in entry["tags"]]
     about = " ".join(_first_text(notes.get("description") or case.given)[: 4 * _ABOUT].split())
     entry["about"] = about if len(about) <= _ABOUT else about[: _ABOUT - 1] + "…"
     entry["file"], entry["digests"] = case.path, list(case.digests)
