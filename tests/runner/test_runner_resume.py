@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from random import Random
@@ -260,3 +261,16 @@ def test_a_damaged_record_is_named_and_the_log_goes_on(lab):
     done = lab.repo.evalpin("log", status=None)
     assert "sound" in done.stdout and path.name in done.stdout + done.stderr
     assert path.name in lab.repo.evalpin("show", "hurt", status=2).stderr
+
+
+def test_the_runs_own_log_in_the_project_is_no_edit_and_a_refusal_names_the_file(lab):
+    lab.repo.write("evals/evalpin.toml", '[agent]\ncall = "agent:respond"\n')
+    with (lab.repo.root / "run.log").open("a") as log:
+        command = ["evalpin", "run", "--jobs", "1", "--max-calls", "3"]
+        process = subprocess.Popen(command, cwd=lab.repo.root, stdout=log, stderr=log)
+        eventually(lambda: "wait" in lab.logged())
+        print("trials: 2 of 4", file=log, flush=True)
+    lab.flag("go")
+    process.wait()
+    assert len(lab.records()) == 1
+    assert "started (`run.log`)" in lab.repo.evalpin("run", "--resume", status=2).stderr

@@ -28,11 +28,11 @@ class _Display:
                 self._since += waited
                 print(f"{label}: {done:,} of {total:,}", file=sys.stderr)
         elif waited > _BAR_AFTER:
-            bar = self.bar = self.bar or _start_bar()
+            bar = self.bar = self.bar or _start_bar(label, done, total)
             bar.update(bar.task_ids[0], description=label, completed=done, total=total)
 
 
-def _start_bar() -> "Progress":
+def _start_bar(task: str, done: int, total: int) -> "Progress":
     from rich import console, progress
 
     columns = (progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn())
@@ -40,7 +40,7 @@ def _start_bar() -> "Progress":
     bar = progress.Progress(
         label, *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False
     )
-    bar.add_task("")
+    bar.add_task(task, completed=done, total=total)
     bar.start()
     return bar
 

@@ -1,12 +1,15 @@
 """Finding a run to go on with, and checking that it would still measure the same thing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from evalpin.errors import EvalpinError
 from evalpin.git.project import Project
 from evalpin.pins.agent import AgentCode, agent_pin
+from evalpin.pins.drift import listed
+from evalpin.pins.suite import Suite
 from evalpin.runner.plan import Assignment, Plan
 from evalpin.runner.trials import Alike
 from evalpin.runs.journal import Started, place_of, unfinished
@@ -174,11 +177,24 @@ def _changed(code: AgentCode, version: str, header: Header) -> list[str]:
     return changed
 
 
+def _changed_files(code: AgentCode, header: Header) -> list[str]:
+    """Of the agent, where this clone has the files that the run started with."""
+    from evalpin.pins.search import present
+
+    with suppress(EvalpinError):
+        for commit in present(code.suite.project, [header["uncommitted"] or header["commit"]]):
+            then, now = AgentCode(Suite(commit)).files, code.files
+            return sorted(path for path in then.keys() | now.keys() if then.get(path) != now.get(path))
+    return []
+
+
 def require_unchanged(code: AgentCode, version: str, header: Header) -> None:
     run = f"run `{header['name']}` ({header['id']})"
     if changed := _changed(code, version, header):
+        files = _changed_files(code, header)
         raise EvalpinError(
-            f"{run} cannot be resumed: {' and '.join(changed)} changed since it started",
+            f"{run} cannot be resumed: {' and '.join(changed)} changed since it started"
+            + f" ({listed(files, 4)})" * bool(files),
             hint="undo that change and resume again, or start a new run without --resume",
         )
     if not header["agent"]["verified"]:

@@ -133,7 +133,16 @@ class Workspace:
     def edited(self) -> list[str]:
         """The files in use that were written to since they were pinned."""
         snapshot = self.suite.snapshot
-        return sorted(snapshot.edited(list(self.in_use))) if isinstance(snapshot, WorkTree) else []
+        edited = snapshot.edited(list(self.in_use)) if isinstance(snapshot, WorkTree) else []
+        return sorted(path for path in edited if not _is_own_output(self.suite.project.root / path))
+
+
+def _is_own_output(path: Path) -> bool:
+    """With `evalpin run > run.log 2>&1`, the default pin takes in a file that grows and is no part of the agent."""
+    try:
+        return any(os.path.samestat(path.stat(), os.fstat(stream)) for stream in (1, 2))
+    except OSError:
+        return False
 
 
 def wanted_file(error: str) -> str | None:
