@@ -89,6 +89,19 @@ def test_harmless_weakenings_warn_and_ordinary_edits_pass(team):
     assert team.gate(base=team.base)["verdict"] == "block"
 
 
+def test_a_new_case_is_a_known_failure_only_once_approved(team):
+    team.repo.rows("evals/cases/golden/new.jsonl", [case(10, critical=True, known_failure=FOREVER)])
+    team.agent("q10")
+    team.commit()
+    assert team.gate(base=team.base)["vetoes"] == ["c10"]
+    team.repo.write(".git/info/exclude", "*.json\n")
+    with pytest.raises(EvalpinError, match="git ignores evals/signoffs/"):
+        approve_changes(team.repo.suite(), team.base)
+    team.repo.write(".git/info/exclude", "")
+    approve_changes(team.repo.suite(), team.base)
+    assert team.gate(base=team.base)["verdict"] == "warn"
+
+
 def test_an_approval_holds_for_that_bar_and_that_change_only(team):
     def pending(base):
         return [problem.kind for problem in verify_suite(team.repo.suite(), base=base).problems]

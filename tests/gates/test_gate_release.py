@@ -1,4 +1,6 @@
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from gate_support import GATES, Team, case, rule, step
@@ -127,6 +129,7 @@ def test_a_major_change_needs_an_online_win(team):
     repo.write(
         GATES, step("block_if: pass_rate < 50%") + "on_release: {online_ab: only_for_flagged_major_changes}\n"
     )
+    team.judge()
     team.agent("q1", "q2", "q3")
     team.commit()
     team.run("control", 5)
@@ -137,9 +140,51 @@ def test_a_major_change_needs_an_online_win(team):
     assert team.gate("release", major=True)["verdict"] == "block"
     repo.commit("Swap the model\n\nEvalpin-Change: major")
     assert team.gate("release")["verdict"] == "block"
+    pin = repo.suite().pins["judges"]
     for name, passed in (("control", 120), ("candidate", 180)):
-        repo.rows(f"../{name}.jsonl", [{"id": f"{name}{n}", "passed": n < passed} for n in range(200)])
+        repo.rows(f"../{name}.jsonl", [{"passed": n < passed, "judges_pin": pin} for n in range(200)])
     repo.evalpin("ab", "../control.jsonl", "../candidate.jsonl", "--base", "control", "--run", "candidate")
+    assert team.gate("release")["verdict"] == "pass"
+
+
+def test_a_service_of_unknown_version_is_released_by_naming_its_nightly(team, monkeypatch):
+    class Service(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"Q0")
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Service) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        team.repo.write("evals/evalpin.toml", f'[agent]\nurl = "http://127.0.0.1:{server.server_port}/"\n')
+        team.cases([case(0)])
+        team.commit()
+        team.repo.git("tag", "v1.1")
+        team.repo.commit()
+        found = team.gate("release")
+        server.shutdown()
+    assert "is a service" in team.repo.read(REPORT)
+    assert f"--run {found['nightly']['id']}" in found["findings"][1]["hint"]
+    approve_report(team.repo.suite(), None)
+    assert team.gate("release", run=found["nightly"]["id"])["verdict"] == "pass"
+
+
+def test_a_project_in_a_subfolder_has_its_own_tags_and_sign_offs(repo, tmp_path):
+    (repo.root / "apps/bot").mkdir(parents=True)
+    team = Team(Repo(repo.root / "apps/bot"), tmp_path).start(
+        RELEASE, settings='[release]\ntags = "bot/v*"\n'
+    )
+    repo.git("tag", "bot/v1")
+    team.agent("q1")
+    team.commit()
+    repo.git("tag", "v9")
+    assert team.gate("nightly")["reports"][0]["against"] == "bot/v1"
+    approve_report(team.repo.suite(), None)
     assert team.gate("release")["verdict"] == "pass"
 
 

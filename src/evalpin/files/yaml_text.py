@@ -7,6 +7,7 @@ alias bombs. Here a plain scalar is a number only where JSON would say so, and k
 import math
 import re
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -151,12 +152,17 @@ def _build(parser: Any, path: str, repeatable: Collection[str]) -> list[Any]:
     return documents
 
 
+@lru_cache(maxsize=1)
+def _nodes(text: str) -> Any:
+    return yaml.SequenceNode("", list(yaml.compose_all(text, Loader=yaml.CBaseLoader)))
+
+
 def line_of(text: str, trail: tuple[str | int, ...]) -> int:
     """The line of the value at `trail` (a document's number, then keys and positions), or of the nearest
     value above it. JSON is read as YAML here."""
     line = 1
     try:
-        node: Any = yaml.SequenceNode("", list(yaml.compose_all(text, Loader=yaml.CBaseLoader)))
+        node = _nodes(text)
     except yaml.YAMLError:
         return line
     for step in trail:

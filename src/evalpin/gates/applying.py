@@ -97,15 +97,13 @@ class Application:
 
     def apply(self, reports: bool = True) -> Applied:
         """Without `reports`, a baseline is sought only where a blocking rule needs it."""
-        record, project = self.run.record, self.today.project
+        record = self.run.record
         if not record["locked"]:
             message = f"run `{record['name']}` was made on an unlocked suite, which no gate accepts"
             self.findings.append(
                 Finding("run", "run", "block", message, "run `evalpin lock`, then run again")
             )
-        self.vetoes = find_vetoes(
-            project, self.run, self.controls, critical=self.critical, excused=self.excused
-        )
+        self.vetoes = self._vetoes(self.run)
         self.findings += veto_findings(self.vetoes)
         held = self._run_held()
         wanted = {name for scoped in self.scoped for name in scoped.critical} - self.excused
@@ -117,6 +115,14 @@ class Application:
         return Applied(
             self.run, sorted(steps, key=lambda s: order.index(s.step["name"])), self.findings, held
         )
+
+    def _vetoes(self, run: Run) -> Vetoes:
+        find = partial(find_vetoes, self.today.project, run, critical=self.critical, excused=self.excused)
+        try:
+            return find(self.controls)
+        except Halted:
+            # The vetoes that need no re-run still stand.
+            return find(None)
 
     def _skipped_by_the_tool(self) -> list[Finding]:
         """A skip mark in another tool's tests is in no case file, so no review of the suite would show it."""
@@ -148,9 +154,7 @@ class Application:
             self.findings.append(Finding("weakening", "weakening", verdict, message, self.terms.hint))
             return None
         cases |= made["cases"]
-        vetoes = find_vetoes(
-            project, Run(self.run.path, made), self.controls, critical=self.critical, excused=self.excused
-        )
+        vetoes = self._vetoes(Run(self.run.path, made))
         told = {each.id for each in self.vetoes.vetoes}
         self.findings += [f for f in veto_findings(vetoes, self.terms.hint) if told.isdisjoint(f.cases or ())]
         return made

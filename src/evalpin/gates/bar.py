@@ -89,7 +89,10 @@ def under_base(facts: Mapping[str, Facts], base: Base | None) -> tuple[dict[str,
     if not held and not flagged:
         return found, held
     old = base.suite.cases
-    for name, was in suite_facts(base.suite, [old[name] for name in sorted(held | flagged)]).items():
+    found |= {name: found[name]._replace(excused_until="") for name in (flagged - old.keys()) & found.keys()}
+    for name, was in suite_facts(
+        base.suite, [old[name] for name in sorted((held | flagged) & old.keys())]
+    ).items():
         now = found.get(name)
         if name in held:
             found[name] = was

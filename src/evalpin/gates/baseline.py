@@ -8,7 +8,7 @@ from evalpin.analysis.trees import replayed_agent, suite_of
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.gates.crossing import cross, is_foreign, judges_in
 from evalpin.gates.outcomes import Counted
-from evalpin.gates.releases import last_release, tag_patterns
+from evalpin.gates.releases import last_release
 from evalpin.gates.stages import LAST_RELEASE
 from evalpin.git.stored import Commit, at_revision
 from evalpin.pins.agent import AgentCode
@@ -39,7 +39,7 @@ class Baseline:
         if self.is_release:
             if not (release := last_release(today, before_head)):
                 raise NoBaseline(
-                    f"there is no earlier release (a tag like {' or '.join(tag_patterns(today))})",
+                    f"there is no earlier release (a tag like `{today.config.get('release', {}).get('tags', 'v1.0')}`)",
                     hint="if there is, run `git fetch --tags`, or set `tags` under [release] in evals/evalpin.toml",
                 )
             self.name = release.tag

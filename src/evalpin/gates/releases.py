@@ -15,14 +15,14 @@ class Release(NamedTuple):
     commit: str
 
 
-def tag_patterns(suite: Suite) -> tuple[str, ...]:
+def _tag_patterns(suite: Suite) -> tuple[str, ...]:
     given = suite.config.get("release", {}).get("tags")
     return (given,) if given else _TAGS
 
 
 def last_release(suite: Suite, before_head: bool = False) -> Release | None:
     """The newest release tag behind HEAD, or else on another branch. A tag on HEAD may be the release at hand."""
-    repository, patterns = suite.project.repository, tag_patterns(suite)
+    repository, patterns = suite.project.repository, _tag_patterns(suite)
     head = repository.find("HEAD")
 
     def tags(*which: str) -> list[Release]:

@@ -57,7 +57,10 @@ class Requirements:
         application, applied = found or self._applied(launch(self.terms.bar.gates[NIGHTLY]))
         self.nightly = applied
         findings = [self._green(applied)] * (GREEN in required)
-        if REVIEWED in required:
+        if REVIEWED in required and findings and findings[0].verdict != "pass":
+            message = "the report is reviewed once the nightly is green"
+            findings.append(Finding(REVIEWED, REVIEWED, "undecided", message, findings[0].hint))
+        elif REVIEWED in required:
             findings.append(self._reviewed(application, applied))
         return findings
 

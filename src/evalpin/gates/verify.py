@@ -1,6 +1,8 @@
 """Everything that `verify` and the hooks check. Offline, and no user code runs."""
 
 import os
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from evalpin.calibration.standing import calibration_problems, day, standings
@@ -25,8 +27,8 @@ class Verification(NamedTuple):
     drift: Drift
     problems: list[Problem]
     # Of each judge that needs calibration; empty for a hook.
-    judges: "dict[str, Standing]"
-    base: "Base | None"
+    judges: "Mapping[str, Standing]" = MappingProxyType({})
+    base: "Base | None" = None
 
 
 def verify_suite(suite: Suite, hook: bool = False, base: str | None = None) -> Verification:
@@ -35,7 +37,7 @@ def verify_suite(suite: Suite, hook: bool = False, base: str | None = None) -> V
     gates, faults = _fitted_gates(suite)
     problems = drift.problems + calibration_problems(suite) + faults
     if hook:
-        return Verification(suite, drift, problems, {}, None)
+        return Verification(suite, drift, problems)
     judges, opened = standings(suite), None
     if base is not None and (gates is not None or not faults):
         from evalpin.gates.base import open_base

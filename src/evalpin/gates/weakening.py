@@ -78,6 +78,12 @@ def _cases(base: Suite, suite: Suite, gated: set[str]) -> Iterator[Alteration]:
     old, new = differing(base, suite), differing(suite, base)
     found = changes(*({name: (case.digests, case.path) for name, case in s.items()} for s in (old, new)))
     renamed = renames(found, *({name: case.digests[:2] for name, case in s.items()} for s in (old, new)))
+    added = [new[name] for name in found.added if name not in renamed.values()]
+    for name, facts in suite_facts(suite, added).items():
+        if until := facts.excused_until:
+            yield Alteration(
+                "case_known_failure", name, f"new case `{name}` is a known failure until {until}", until
+            )
     for name in found.removed + found.edited:
         [was] = suite_facts(base, [old[name]]).values()
         title = f"{'critical ' * was.critical}case `{name}`"

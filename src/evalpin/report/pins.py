@@ -54,7 +54,7 @@ def verification_json(found: Verification) -> dict[str, Any]:
         "cases": found.suite.summary["count"],
         "pins": found.suite.pins,
         "changed": {part: changes._asdict() for part, changes in found.drift.parts.items()},
-        "judges": found.judges,
+        "judges": dict(found.judges),
         "base": found.base and found.base.name,
         "alterations": alterations_json(found.base.signed if found.base else []),
     }
