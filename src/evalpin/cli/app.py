@@ -17,7 +17,9 @@ def _for_typer(command: Command) -> Any:
     for each in parameters(command):
         marker = each.marker
         if isinstance(marker, Argument):
-            info = typer.Argument(help=marker.help, metavar=marker.metavar, show_default=False)
+            info = typer.Argument(
+                help=marker.help, metavar=marker.metavar and marker.metavar.strip("[]"), show_default=False
+            )
         else:
             shown = each.default not in (None, False)
             info = typer.Option(

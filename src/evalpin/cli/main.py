@@ -56,11 +56,6 @@ def _dispatch(words: list[str]) -> int:
         os.chdir(words[at + 1])
         del words[at : at + 2]
     names = [words[0]] if words and words[0] in COMMANDS else [] if words == ["--version"] else COMMANDS
-    names = [
-        name
-        for name in names
-        if os.path.exists(os.path.join(os.path.dirname(__file__), "commands", name + ".py"))
-    ]
     if len(names) == 1 and (values := read_plain(command := load(names[0]), words[1:])) is not None:
         return command(**values) or 0
     from evalpin.cli.app import build_app
