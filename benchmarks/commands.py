@@ -108,7 +108,7 @@ def jobs(work: Path, scale: int) -> Iterator[tuple[str, Job]]:
     yield "regrade", evalpin(root, "regrade b")
     for part in (1, 2):
         once(evalpin(root, f"run --shard {part}/2 --name s{part}"))
-    yield "merge", evalpin(root, "merge s1 s2")
+    yield "merge", evalpin(root, "merge s1 s2 --name whole")
     lines(
         outside / "rows.jsonl",
         ({"case": name, "trial": trial, "passed": True} for name in ids for trial in range(5)),

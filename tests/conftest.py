@@ -52,3 +52,10 @@ def real_data():
     if not os.environ.get("EVALPIN_REAL_DATA"):
         pytest.skip("EVALPIN_REAL_DATA does not name the folder of public data sets")
     return Path(os.environ["EVALPIN_REAL_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The repository that `evalpin demo` leaves, and its JSON. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("demo")
+    return Repo(folder / "example"), Repo(folder).json("demo", "example")

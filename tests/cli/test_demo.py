@@ -1,5 +1,3 @@
-"""The demo, then the manual's commands in the repository that it leaves."""
-
 import json
 import os
 import re
@@ -13,12 +11,6 @@ import pytest
 from support import Repo
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    return Repo(folder / "example"), Repo(folder).json("demo", "example")
 
 
 def test_the_three_stories(demo):
