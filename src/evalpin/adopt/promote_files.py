@@ -11,7 +11,7 @@ from typing import Any
 from evalpin.errors import EvalpinError
 from evalpin.files.json_text import is_json_lines
 from evalpin.files.shapes import Trail
-from evalpin.files.tables import _find_header, _reader
+from evalpin.files.tables import cell_reader, find_header
 from evalpin.files.text import fold
 from evalpin.suite.case_files import find_rows
 from evalpin.suite.fields import Fields
@@ -124,8 +124,10 @@ def _in_json(text: str, holder: Trail, rows: list[Any], names: list[str]) -> Ins
 
 def table_columns(text: str, fields: Fields) -> tuple[str, list[str]]:
     """The separator, and the folded names in the header."""
-    separator, skip = _find_header(text, fields.columns)
-    return separator, [fold(cell) for cell in next(islice(_reader(text, separator, False), skip, None), [])]
+    separator, skip = find_header(text, fields.columns)
+    return separator, [
+        fold(cell) for cell in next(islice(cell_reader(text, separator, False), skip, None), [])
+    ]
 
 
 def _cell(value: Any) -> str:

@@ -22,8 +22,8 @@ def parse_table(
     The header is the row near the top that holds the most `known` names, whatever the separator.
     """
     csv.field_size_limit(MAX_BYTES)
-    separator, skip = _find_header(text, known)
-    reader = _reader(text, separator, strict=True)
+    separator, skip = find_header(text, known)
+    reader = cell_reader(text, separator, strict=True)
     line = 1
     try:
         header = [fold(cell) for cell in next(islice(reader, skip, None), [])]
@@ -56,14 +56,15 @@ def parse_table(
         ) from None
 
 
-def _reader(text: str, separator: str, strict: bool) -> Any:
+def cell_reader(text: str, separator: str, strict: bool) -> Any:
     return csv.reader(io.StringIO(text), delimiter=separator, strict=strict, skipinitialspace=True)
 
 
-def _find_header(text: str, known: Collection[str]) -> tuple[str, int]:
+def find_header(text: str, known: Collection[str]) -> tuple[str, int]:
+    """The separator, and how many rows stand above the header."""
     best, found = (0, 0, 0), (",", 0)
     for separator in _SEPARATORS:
-        rows = islice(_reader(text[: 1 << 16], separator, strict=False), _HEADER_WITHIN)
+        rows = islice(cell_reader(text[: 1 << 16], separator, strict=False), _HEADER_WITHIN)
         for number, cells in enumerate(rows):
             names = {fold(cell) for cell in cells} - {""}
             matches = len(names.intersection(known))

@@ -71,11 +71,11 @@ def _part(name: str, part: PartDiff) -> Document:
                 document += [Bullets([*items, line]), _text_diff(change)]
                 items = []
             else:
-                items.append([*line, Span(" " + _values(change))])
+                items.append([*line, Span(" " + old_and_new(change))])
     return document + ([Bullets(items)] if items else [])
 
 
-def _values(change: FieldChange) -> str:
+def old_and_new(change: FieldChange) -> str:
     old, new = ("(absent)" if value is ABSENT else canonical(value) for value in change[1:])
     # Long values are cut around the place where they part.
     start = next(

@@ -6,7 +6,7 @@ from evalpin.analysis.origin import Event, Origin, Showing
 from evalpin.pins.diff import ABSENT, FieldChange
 from evalpin.report.document import Bullets, Document, Heading, Paragraph, Span, Style, Table, Text
 from evalpin.report.log import commit_json, commit_line, damage, listed_json, shortened
-from evalpin.report.suite_diff import _values
+from evalpin.report.suite_diff import old_and_new
 from evalpin.report.words import share
 from evalpin.runs.record import OUTCOME_NAMES, SKIP
 from evalpin.runs.scores import is_whole, passes, tally
@@ -42,7 +42,7 @@ def why_json(origin: Origin) -> dict[str, Any]:
 def _field(change: FieldChange) -> Span:
     if change.before is ABSENT and change.after is ABSENT:
         return Span(change.field)
-    return Span(f"{change.field}: {_values(change)}")
+    return Span(f"{change.field}: {old_and_new(change)}")
 
 
 def _event_rows(event: Event, everything: bool) -> list[list[Text]]:
