@@ -29,6 +29,10 @@ Words = Annotated[list[str], limits(min_length=1)]
 _SCALARS = {str: "str", int: "int", float: "float", bool: "bool", NoneType: "none"}
 # Marks a union's branch in an error's trail.
 _BRANCH = "\0"
+_HINTS = {
+    "list_type": 'write it in brackets, as in ["one", "two"]',
+    "string_type": "write it as text in quotes",
+}
 
 
 def core_schema(shape: Any) -> Any:
@@ -83,7 +87,8 @@ def check(shape: type[T], value: object, where: Callable[[Trail], str]) -> T:
         raise EvalpinError(f"{where(trail)}: `{name}` is missing", hint="add it")
     cause = fault["msg"].removeprefix("Input ").replace("a valid dictionary", "a mapping")
     raise EvalpinError(
-        f"{where(trail)}: `{name or 'the file'}` {cause[0].lower()}{cause[1:]}", hint="correct the value"
+        f"{where(trail)}: `{name or 'the file'}` {cause[0].lower()}{cause[1:]}",
+        hint=_HINTS.get(fault["type"], "correct the value"),
     )
 
 

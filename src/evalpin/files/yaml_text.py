@@ -96,7 +96,8 @@ def _build(parser: Any, path: str, repeatable: Collection[str]) -> list[Any]:
                 elif value == "<<":
                     value = _MERGE
             if event.anchor is not None:
-                anchors[event.anchor] = (value, len(event.value) + _NODE_WEIGHT, 0)
+                weight = len(event.value) + _NODE_WEIGHT
+                anchors[event.anchor] = (event.value if value is _MERGE else value, weight, 0)
         elif kind is MappingStartEvent or kind is SequenceStartEvent:
             if event.tag is not None and not event.tag.startswith(_CORE_TAG):
                 raise refuse(f"the tag `{event.tag}` has no meaning here", "write the value itself")

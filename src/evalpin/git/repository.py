@@ -83,6 +83,8 @@ class Repository:
     def resolve(self, revision: str) -> str:
         if commit := self.find(revision):
             return commit
+        if revision.startswith("HEAD") and not self.find("HEAD"):
+            raise EvalpinError(f"there is no `{revision}`: nothing is committed yet", hint="run `git commit`")
         if self.shallow:
             raise Undecided(f"`{revision}` is not in this shallow clone", hint=self.fetch_hint(revision))
         raise EvalpinError(

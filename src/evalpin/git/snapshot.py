@@ -1,5 +1,7 @@
 """One interface to a project's files, wherever they are. Paths are POSIX and relative to the project."""
 
+import os
+import posixpath
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -63,12 +65,37 @@ class Snapshot(ABC):
     def key(self, path: str) -> str:
         return self.keys([path])[path]
 
-    def read(self, path: str) -> bytes:
-        if self.key(path).startswith((LINK, SUBMODULE)):
+    def links(self, paths: Iterable[str]) -> list[str]:
+        """Those of these listed paths that are symbolic links or submodules."""
+        return [path for path, key in self.keys(paths).items() if key.startswith((LINK, SUBMODULE))]
+
+    def refuse_links(self, paths: Iterable[str]) -> None:
+        for path in self.links(paths):
             raise EvalpinError(
                 f"{path}: links and submodules cannot be part of a suite",
                 hint="put the file here, or name its place in evals/evalpin.toml",
             )
+
+    def behind_links(self, paths: Iterable[str]) -> set[str]:
+        """The project's files that the symbolic links among these paths lead to, through any number of links."""
+        found: set[str] = set()
+        links = self.links(paths)
+        for link in links:
+            if self.key(link).startswith(LINK):
+                written = os.fsdecode(b"".join(self.chunks(link)))
+                target = posixpath.normpath(posixpath.join(posixpath.dirname(link), written))
+                if not re.match(r"/|[A-Za-z]:|\.\.?(/|$)", target):
+                    new = [path for path in self.paths(target) if path not in found]
+                    found.update(new)
+                    links += self.links(new)
+        return found
+
+    def check_sizes(self, paths: Iterable[str]) -> None:  # noqa: B027
+        """Refuse a listed file that is too large to read, where finding its key would mean reading it."""
+
+    def read(self, path: str) -> bytes:
+        self.check_sizes([path])
+        self.refuse_links([path])
         parts, size = [], 0
         for chunk in self.chunks(path):
             parts.append(chunk)
@@ -96,6 +123,7 @@ class Snapshot(ABC):
         """`parse(text, path)`, remembered by content; None without the file. The value must be plain."""
         if not self.has(path):
             return None
+        self.check_sizes([path])
         key = f"{parse.__module__}.{parse.__qualname__}:{self.key(path)}"
         return self.project.cache.memo(key, lambda: parse(self.text(path), path))
 

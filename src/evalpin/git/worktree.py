@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from evalpin.errors import EvalpinError
+from evalpin.files.text import check_size
 from evalpin.git.project import EVALS, Project
 from evalpin.git.repository import CHUNK, run_git, split_paths
 from evalpin.git.snapshot import LINK, SUBMODULE, Snapshot
@@ -15,6 +16,7 @@ from evalpin.git.snapshot import LINK, SUBMODULE, Snapshot
 Stamp = tuple[int, int, int, int, int]
 # A file this fresh could change again within one tick of its file system's clock.
 _SETTLED_NS = 2_000_000_000
+_SUITE_FOLDERS = tuple(f"{EVALS}/{part}/" for part in ("cases", "fixtures", "judges", "rubrics"))
 
 
 class WorkTree(Snapshot):
@@ -40,12 +42,34 @@ class WorkTree(Snapshot):
         listing = self.project.repository.git(
             "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", prefix + under or "."
         )
+        absent = []
         for path in split_paths(listing):
             path = path[len(prefix) :].removesuffix("/")
             stamp = self._stamps.get(path) or self._stamp(path)
             if stamp and (not stat.S_ISDIR(stamp[0]) or os.path.exists(f"{self._root}{path}/.git")):
                 self._stamps[path] = stamp
                 yield path
+            elif path.startswith(_SUITE_FOLDERS):
+                absent.append(prefix + path)
+        if absent:
+            self._refuse_sparse(set(absent))
+
+    def _refuse_sparse(self, absent: set[str]) -> None:
+        """A file that a sparse checkout leaves out was not removed, and a lock without it would be wrong."""
+        folder = self.project.prefix + EVALS
+        for entry in split_paths(self.project.repository.git("ls-files", "-z", "-t", "--", folder)):
+            if entry[0] == "S" and entry[2:] in absent:
+                raise EvalpinError(
+                    f"{entry[2:]}: this sparse checkout leaves out a part of the suite",
+                    hint=f"run `git sparse-checkout add {folder}` at the top of the repository",
+                )
+
+    def links(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if not stat.S_ISREG(self._stamps[path][0])]
+
+    def check_sizes(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            check_size(self._stamps[path][1], path)
 
     def keys(self, paths: Iterable[str]) -> dict[str, str]:
         paths = list(paths)

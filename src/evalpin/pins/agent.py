@@ -2,13 +2,16 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypedDict
 
+from evalpin.errors import EvalpinError
 from evalpin.files.shapes import Digest
 from evalpin.pins.digests import digest, file_digests, roll_up
 from evalpin.pins.outputs import RESULT_SUFFIXES, tool_outputs
 from evalpin.pins.suite import Suite
+from evalpin.suite.layout import RUBRICS
 from evalpin.suite.settings import CONFIG
 
 # What evalpin keeps or writes, here and in nested projects.
@@ -57,28 +60,28 @@ class AgentCode:
     @cached_property
     def paths(self) -> list[str]:
         layout = self.suite.layout
+        snapshot, suite_files = self.suite.snapshot, set(layout.paths)
+        # Files of the suite that the agent is said to use: they are in both pins.
+        named: set[str] = set()
         if "paths" in self.settings:
-            found = {
-                path
-                for pattern in self.settings["paths"]
-                for path in layout.mapped(pattern, CONFIG, ("agent", "paths"))
-            }
-            # Code that a judge shares with the agent is in both pins.
-            shared = {
-                path
-                for judge in layout.judges.values()
-                for name, path in judge.code.items()
-                if name[0] == "/"
-            }
-            found -= set(layout.paths) - shared
+            found: set[str] = set()
+            for pattern in self.settings["paths"]:
+                matches = layout.mapped(pattern, CONFIG, ("agent", "paths"))
+                found.update(matches)
+                if matches == [pattern] or pattern.startswith(RUBRICS):
+                    named.update(matches)
+            found -= suite_files - layout.borrowed
             excluded = re.compile(_OWN).match
         else:
-            found = set(self.suite.snapshot.paths()) - set(layout.paths)
+            found = set(snapshot.paths()) - suite_files
             excluded = re.compile(f"{_OWN}|{_NOT_AGENT}").match
         found = {path for path in found if not excluded(path)}
-        found -= tool_outputs(self.suite.snapshot, found.difference(self.settings.get("paths", [])))
+        linked = snapshot.behind_links(found)
+        found |= {path for path in linked if not re.match(_OWN, path)}
+        found -= tool_outputs(snapshot, found.difference(self.settings.get("paths", [])))
+        found |= (named | linked) & (suite_files - {CONFIG})
         if harness := self.suite.config.get("harness"):
-            written = self.suite.snapshot.matching(harness["results"])
+            written = snapshot.matching(harness["results"])
             found -= {
                 path for path in written if path == harness["results"] or path.endswith(RESULT_SUFFIXES)
             }
@@ -117,10 +120,11 @@ class AgentCode:
         snapshot = self.suite.snapshot
         version = self.settings.get("version")
         if not version and snapshot.has("pyproject.toml"):
-            project = parse_toml(snapshot.text("pyproject.toml"), "pyproject.toml")
-            version = project.get("project", {}).get("version") or project.get("tool", {}).get(
-                "poetry", {}
-            ).get("version")
+            # Only a label depends on it, so a fault in this file stops nothing.
+            with suppress(EvalpinError, AttributeError):
+                project = parse_toml(snapshot.text("pyproject.toml"), "pyproject.toml")
+                poetry = project.get("tool", {}).get("poetry", {})
+                version = project.get("project", {}).get("version") or poetry.get("version")
         return str(version or (commit[:7] if commit else "uncommitted"))
 
 

@@ -8,9 +8,10 @@ from evalpin.errors import EvalpinError
 from evalpin.files.text import conflicted, decode
 from evalpin.files.write import write_whole
 from evalpin.git.project import Project
-from evalpin.git.repository import run_git
+from evalpin.git.repository import run_git, split_paths
 from evalpin.pins.lock import LOCK, Lock, LockedJudge, file_entry, parse_lock, read_lock
 from evalpin.pins.suite import Suite
+from evalpin.suite.layout import CASE_SUFFIXES, CASES
 
 _HEADER = "# Written by `evalpin lock`, which also resolves a merge conflict here.\n"
 # The other parent of the commit in the making.
@@ -30,7 +31,7 @@ def lock_suite(suite: Suite) -> Locked:
     if error := untraced_error(summary):
         raise error
     if not summary["count"]:
-        raise EvalpinError("the suite has no cases", hint="add a file such as evals/cases/golden/cases.yaml")
+        raise _no_cases(suite.project)
     if not snapshot.has(LOCK) and (
         rule := run_git(suite.project.root, "--no-literal-pathspecs", "check-ignore", "-v", LOCK).stdout
     ):
@@ -75,6 +76,19 @@ def lock_suite(suite: Suite) -> Locked:
 
         write_whole(suite.project.inside(LOCK), _HEADER + tomli_w.dumps(lock))
     return Locked(lock, lock != present)
+
+
+def _no_cases(project: Project) -> EvalpinError:
+    listing = run_git(
+        project.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", CASES
+    )
+    for path in split_paths(listing.stdout):
+        if path.lower().endswith(CASE_SUFFIXES):
+            return EvalpinError(
+                f"the suite has no cases: git ignores {path}",
+                hint=f"narrow the rule that `git check-ignore -v {path}` shows",
+            )
+    return EvalpinError("the suite has no cases", hint="add a file such as evals/cases/golden/cases.yaml")
 
 
 def _version(pin: str, earlier: list[tuple[int, str]]) -> int:

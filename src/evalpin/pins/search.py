@@ -80,7 +80,9 @@ def find_suite(project: Project, pin: str, first: Iterable[str | None] = ()) -> 
 
 
 def suite_named(project: Project, name: str) -> Suite:
-    """The suite at a revision, or the one called `v36`, or `v36@<start of its hash>`."""
+    """The suite at a revision, in the work tree (`.`), or the one called `v36`, or `v36@<start of its hash>`."""
+    if name == ".":
+        return Suite(WorkTree(project))
     named = re.fullmatch(r"[vV](\d+)(?:@([0-9a-f]+))?", name)
     if not named:
         return Suite(at_revision(project, name))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evalpin.errors import EvalpinError
 from evalpin.files.shapes import Trail
-from evalpin.git.snapshot import Snapshot, glob_base
+from evalpin.git.snapshot import LINK, Snapshot, glob_base
 from evalpin.suite.settings import CONFIG, JudgeSettings, load_config, parse_judge_settings, setting_error
 
 CASES, JUDGES, RUBRICS, RUNS = "evals/cases", "evals/judges", "evals/rubrics", "evals/runs"
@@ -85,6 +85,9 @@ class Layout:
                         f"{path}: cases are not read from this kind of file",
                         hint=f"save it as one of {', '.join(CASE_SUFFIXES)}, or move it to a fixtures/ folder",
                     )
+                elif "/." not in inside and not posixpath.splitext(path)[1][1:].isalpha():
+                    # It may stand for a folder of cases.
+                    self.snapshot.refuse_links([path])
 
         add(self.snapshot.paths(CASES), CASES, None)
         setting = self.config.get("cases", {}).get("paths", [])
@@ -94,6 +97,8 @@ class Layout:
                 add([path for path in found if not re.match(_NO_CASES, path)], glob_base(pattern), group)
         for path in self.snapshot.paths("evals/fixtures"):
             add_fixture(SHARED, path.removeprefix("evals/fixtures/"), path)
+        self.snapshot.check_sizes(files)
+        self.snapshot.refuse_links(path for group in fixtures.values() for path in group.values())
         return files, fixtures
 
     @property
@@ -109,6 +114,7 @@ class Layout:
     @cached_property
     def rubrics(self) -> dict[str, str]:
         """Each rubric's path."""
+        self.snapshot.refuse_links(self.snapshot.paths(RUBRICS))
         found = {
             path[len(RUBRICS) + 1 : -3]: path
             for path in self.snapshot.paths(RUBRICS)
@@ -116,6 +122,7 @@ class Layout:
         }
         for name, path in self.config.get("rubrics", {}).items():
             found[name] = self._one_file(path, CONFIG, ("rubrics", name))
+        self.snapshot.check_sizes(found.values())
         return dict(sorted(found.items()))
 
     def _one_file(self, path: str, source: str, trail: Trail) -> str:
@@ -130,7 +137,9 @@ class Layout:
         folders: dict[str, dict[str, str]] = {name: {} for name in self.config.get("judges", {})}
         for path in self.snapshot.paths(JUDGES):
             name, _, inside = path[len(JUDGES) + 1 :].partition("/")
-            if inside and not re.fullmatch(r"calibration[^/]*\.(jsonl|lock|csv)(\.orig)?", inside):
+            if not inside:
+                self.snapshot.refuse_links([path])
+            elif not re.fullmatch(r"calibration[^/]*\.(jsonl|lock|csv)(\.orig)?", inside):
                 folders.setdefault(name, {})[inside] = path
         return {name: self._judge(name, folders[name]) for name in sorted(folders)}
 
@@ -154,11 +163,23 @@ class Layout:
         source, trail = (own or prompt or CONFIG, ()) if inline is None else (CONFIG, ("judges", name))
         if "prompt" in settings:
             prompt = self._one_file(settings["prompt"], source, (*trail, "prompt"))
-        for pattern in settings.get("paths", []):
-            # The slash keeps these names apart from those in the judge's folder.
-            found = self.mapped(pattern, source, (*trail, "paths"))
-            found = [path for path in found if not re.match(_WRITTEN, path)]
-            code |= {"/" + path: path for path in found if not path.startswith(f"{JUDGES}/{name}/")}
+        self.snapshot.check_sizes(filter(None, [prompt]))
+        for link in self.snapshot.links(code.values()):
+            if self.snapshot.key(link).startswith(LINK) and not self.snapshot.behind_links([link]):
+                raise EvalpinError(
+                    f"{link}: the link leads to no file that a pin can cover",
+                    hint="put the file here, or link to one in this project that git does not ignore",
+                )
+        used = [
+            path
+            for pattern in settings.get("paths", [])
+            for path in self.mapped(pattern, source, (*trail, "paths"))
+        ]
+        used += sorted(self.snapshot.behind_links([*code.values(), *used]))
+        for path in used:
+            if not re.match(_WRITTEN, path) and not path.startswith(f"{JUDGES}/{name}/"):
+                # The slash keeps these names apart from those in the judge's folder.
+                code["/" + path] = path
         return JudgeFiles(name, settings, source, trail, prompt, code)
 
     @cached_property
@@ -167,7 +188,20 @@ class Layout:
         found = [*self.snapshot.paths(CONFIG), *self.case_files, *self.rubrics.values()]
         found += [path for group in self.fixtures.values() for path in group.values()]
         found += [path for judge in self.judges.values() for path in judge.paths]
+        for path in () if "".join(found).isascii() else found:
+            if re.search("[\ud800-\udfff]", path):
+                raise EvalpinError(f"{path!a}: the file's name is not UTF-8", hint="rename it")
         return list(dict.fromkeys(found))
+
+    @cached_property
+    def borrowed(self) -> set[str]:
+        """The rubrics and judges' code that stand among the project's other files, where an agent may use them too."""
+        code = (path for judge in self.judges.values() for path in judge.code.values())
+        return {
+            path
+            for path in (*self.rubrics.values(), *code)
+            if not path.startswith((JUDGES + "/", RUBRICS + "/"))
+        }
 
     @cached_property
     def roots(self) -> list[str]:
@@ -179,5 +213,6 @@ class Layout:
         patterns += self.config.get("rubrics", {}).values()
         for judge in self.judges.values():
             patterns += [*judge.settings.get("paths", []), *([judge.prompt] if judge.prompt else [])]
+            patterns += self.snapshot.behind_links(judge.code.values())
         outside = {glob_base(pattern) for pattern in patterns if not pattern.startswith("evals/")}
         return ["evals", *sorted(outside)]

@@ -1,0 +1,149 @@
+"""What a pin covers where files are linked, shared, ignored or not checked out."""
+
+import os
+import sys
+
+import pytest
+from support import CASES
+
+from evalpin.errors import EvalpinError
+from evalpin.git.stored import at_revision
+from evalpin.git.worktree import WorkTree
+from evalpin.pins.agent import AgentCode
+from evalpin.pins.suite import Suite
+
+GRADE = "def grade(item):\n    return True\n"
+needs_links = pytest.mark.skipif(os.name == "nt", reason="links need a privilege on Windows")
+
+
+def link(repo, path, target):
+    (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
+    (repo.root / path).symlink_to(target)
+
+
+def pins(suite):
+    return suite.pins | {"agent": AgentCode(suite).code}
+
+
+def moved_by_editing(repo, path):
+    before = pins(repo.suite())
+    repo.commit()
+    assert pins(Suite(at_revision(repo.suite().project, "HEAD"))) == before
+    repo.write(path, repo.read(path) + "# more\n")
+    return {part for part, pin in pins(repo.suite()).items() if pin != before[part]} - {"suite"}
+
+
+@needs_links
+def test_a_judges_linked_code_is_pinned(project):
+    project.write("lib/grading.py", GRADE)
+    project.write("evals/judges/j/judge.toml", 'call = "grade:grade"\ndeterministic = true\n')
+    link(project, "evals/judges/j/grade.py", "../../../lib/current.py")
+    link(project, "lib/current.py", "grading.py")
+    assert moved_by_editing(project, "lib/grading.py") == {"judges"}
+
+
+@needs_links
+def test_an_agents_linked_folder_is_pinned(project):
+    project.write("prompts/v2/system.md", "Be kind.\n")
+    link(project, "bot/prompts", "../prompts/v2")
+    link(project, "prompts/v2/loop", "../../bot")
+    project.replace("evals/evalpin.toml", '["agent.py"]', '["agent.py", "bot/"]')
+    assert moved_by_editing(project, "prompts/v2/system.md") == {"agent"}
+
+
+@needs_links
+@pytest.mark.parametrize(
+    "path",
+    ["evals/cases/more", "evals/cases/v1.2", "evals/fixtures/a.txt", "evals/judges/k", "evals/rubrics"],
+)
+def test_a_link_that_would_hide_part_of_the_suite_is_refused(project, path):
+    link(project, path, "elsewhere")
+    with pytest.raises(EvalpinError, match=f"{path}: links and submodules"):
+        _ = project.suite().pins
+
+
+@needs_links
+def test_a_judges_link_out_of_the_project_is_refused(project):
+    project.judge("j", GRADE)
+    link(project, "evals/judges/j/helper.py", "../../../../helper.py")
+    with pytest.raises(EvalpinError, match=r"helper\.py: the link leads to no file"):
+        _ = project.suite().pins
+
+
+@pytest.mark.parametrize(
+    ("paths", "edited", "moved"),
+    [
+        ('["bot/"]', "bot/policy.md", {"agent", "rubrics"}),
+        ('["bot/"]', "bot/shared.py", {"agent", "judges"}),
+        ('["bot/"]', "bot/judge.md", {"judges"}),
+        ('["."]', "evals/rubrics/tone.md", {"rubrics"}),
+        ('["bot/", "evals/rubrics/tone.md"]', "evals/rubrics/tone.md", {"agent", "rubrics"}),
+        ('["bot/", "evals/rubrics/"]', "evals/rubrics/tone.md", {"agent", "rubrics"}),
+    ],
+)
+def test_a_file_that_the_agent_shares_with_a_grader(project, paths, edited, moved):
+    for path in ("bot/policy.md", "bot/shared.py", "bot/judge.md", "evals/rubrics/tone.md"):
+        project.write(path, "# text\n")
+    project.write(
+        "evals/evalpin.toml",
+        f'[agent]\npaths = {paths}\n[rubrics]\npolicy = "bot/policy.md"\n'
+        '[judges.j]\nprompt = "bot/judge.md"\npaths = ["bot/shared.py"]\n',
+    )
+    assert moved_by_editing(project, edited) == moved
+
+
+@pytest.mark.parametrize("path", ["evals/cases/big.jsonl", "evals/rubrics/big.md", "evals/evalpin.toml"])
+def test_a_file_past_the_limit_is_refused_unread(project, monkeypatch, path):
+    os.truncate(project.write(path, ""), 65 << 20)
+    content = WorkTree._content
+    monkeypatch.setattr(
+        WorkTree,
+        "_content",
+        lambda tree, name: pytest.fail("it was read") if name == path else content(tree, name),
+    )
+    with pytest.raises(EvalpinError, match=f"{path}: the file has 65 MiB"):
+        _ = project.suite().pins
+
+
+def test_a_sparse_checkout_does_not_lock_cases_away(project):
+    project.write("evals/cases/more/a.yaml", "- {id: z, input: a}\n")
+    project.lock_and_commit()
+    project.git("sparse-checkout", "set", "evals/cases/more")
+    assert f"{CASES}: this sparse checkout" in project.evalpin("lock", status=2).stderr
+    project.git("sparse-checkout", "add", "evals")
+    project.evalpin("verify")
+
+
+def test_ignored_cases_are_named_when_there_are_no_others(repo):
+    repo.write(".gitignore", "*.jsonl\n")
+    repo.rows(CASES, [{"input": "a"}])
+    assert f"git ignores {CASES}" in repo.evalpin("lock", status=2).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_name_that_is_not_utf8(project):
+    project.write("evals/cases/b\udcffd.yaml", "- {id: z, input: a}\n")
+    assert "name is not UTF-8" in project.evalpin("lock", status=2).stderr
+
+
+def test_an_anchor_on_a_merge_key(project):
+    project.write("evals/cases/a.yaml", "- {&m <<: {id: z}, input: *m}\n")
+    assert project.suite().cases["z"].given == {"input": "<<"}
+
+
+@pytest.mark.parametrize("text", ["[project\n", "project = 3\n"])
+def test_a_faulty_pyproject_costs_only_the_label(project, text):
+    project.write("pyproject.toml", text)
+    assert AgentCode(project.suite()).label("0123456789") == "0123456"
+
+
+def test_python_m_imports_nothing_from_the_project(project):
+    for name in ("hashlib", "yaml", "sqlite3"):
+        project.write(f"{name}.py", "raise SystemExit(9)\n")
+    project.write("evals/cases/a.yaml", "- {id: z, input: a}\n")
+    assert "5 cases" in project.call(sys.executable, "-m", "evalpin", "lock").stdout
+
+
+def test_diff_takes_a_dot_for_the_work_tree(project):
+    project.write("evals/cases/a.yaml", "- {id: z, input: a}\n")
+    assert project.json("diff", ".", "HEAD")["cases"]["removed"] == ["z"]
