@@ -11,10 +11,10 @@ from evalpin.analysis.launch import launch
 from evalpin.analysis.replay import Replay, stages_from_records
 from evalpin.analysis.scope import Scope, shared_scope
 from evalpin.analysis.sides import Side
-from evalpin.analysis.trees import agent_changes
+from evalpin.analysis.trees import agent_changes, borrowed_changes
 from evalpin.git.project import Project
 from evalpin.git.worktree import WorkTree
-from evalpin.pins.drift import Changes, changes
+from evalpin.pins.drift import Changes, changes, listed
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Bench, Controls
 from evalpin.runner.plan import Plan
@@ -26,6 +26,11 @@ from evalpin.runs.store import Run
 from evalpin.suite.settings import load_config
 
 PARTS = ("agent", "rubrics", "judges", "cases")
+_UNKNOWN_SERVICE = (
+    "the agent is a service whose version is unknown (set `start` or `version_url` under [agent])"
+)
+# Starts a run's note on the modules that its agent loaded from outside its pin.
+_IMPORTS_NOTE = "The agent imports "
 
 
 class Attribution(NamedTuple):
@@ -164,15 +169,26 @@ def attribute(
     changed = changed_parts(a, b)
     agent_known = a["agent"]["verified"] and b["agent"]["verified"]
     effects = split_move(scope.before, stages, scope.after, changed, agent_known)
+    found = {part: _what_changed(project, part, a, b, scope) for part in changed}
+    gap = stages.gap
+    if "agent" not in changed and not agent_known:
+        gap = gap or _UNKNOWN_SERVICE
+    elif "agent" not in changed and {"judges", "rubrics"} & set(changed) and (rerun := effects.get("rerun")):
+        # Equal agent pins leave out what the agent may share with the graders.
+        shared = borrowed_changes(project, a, b) if rerun.delta or rerun.broke else []
+        notes = [note for note in a["notes"] + b["notes"] if note.startswith(_IMPORTS_NOTE)]
+        if imported := [path for path in shared if any(f"`{path}`" in note for note in notes)]:
+            found = {"agent": Changes([], [], imported)} | found
+            effects = split_move(scope.before, stages, scope.after, found, True)
+        elif shared and rerun.real:
+            effects = split_move(scope.before, stages, scope.after, changed, False)
+            gap = gap or (
+                f"{listed(shared, 3)} changed, and the outputs moved by more than noise "
+                "(if the agent reads that too, list it in [agent] paths)"
+            )
     other_order = None
     if stages.old_agent_regraded and stages.judges:
         other_order = measure_effect([(stages.old_agent_regraded, stages.judges)], ["agent"])[0]
-    gap = stages.gap
-    if not agent_known and "agent" not in changed:
-        gap = (
-            gap
-            or "the agent is a service whose version is unknown (set `start` or `version_url` under [agent])"
-        )
     return Attribution(
         runs[0],
         runs[1],
@@ -180,7 +196,7 @@ def attribute(
         float(stage_score(scope.before)),
         float(stage_score(scope.after)),
         effects,
-        {part: _what_changed(project, part, a, b, scope) for part in changed},
+        found,
         split_cases(stages.judges, stages.cases) if stages.judges and "cases" in changed else {},
         other_order,
         _with_harness(calls, spending, b),

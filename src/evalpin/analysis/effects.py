@@ -75,7 +75,7 @@ def measure_effect(spans: list[Span], covers: list[str]) -> tuple[Effect, Test]:
                 flips[flip.id] = flip
         for name, old in before.items():
             if name in after and old.outcomes != after[name].outcomes:
-                graders.update(set(old.failing()) ^ set(after[name].failing()))
+                graders.update(sorted(set(old.failing()) ^ set(after[name].failing())))
     delta = float(sum(stage_score(after) - stage_score(before) for before, after in spans))
     test = within_case_test(pairs, added, removed)
     fixed, broke = ([flips[name] for name in sorted(net) if net[name] * sign > 0] for sign in (1, -1))

@@ -259,11 +259,10 @@ def stages_from_records(a: Record, b: Record, scope: Scope) -> Stages:
         if name in scope.after and old[name]["digests"][:2] == new[name]["digests"][:2]
     }
     judged: Stage | None = shared if len(shared) == len(scope.before) else None
-    if judged is None and same_graders and a["pins"]["agent"] == b["pins"]["agent"]:
+    same_agent = a["pins"]["agent"] == b["pins"]["agent"]
+    if judged is None and same_graders and same_agent:
         judged = scope.before | shared
-    on_agent = judged if same_graders else None
+    on_agent = judged if same_graders else scope.before if same_agent else None
     on_rubrics = judged if a["pins"]["judges"] == b["pins"]["judges"] else None
-    if on_agent is not None:
-        return Stages(on_agent, on_rubrics, judged, scope.after)
     gap = "another tool made these results, and evalpin cannot run it (set [harness] in evals/evalpin.toml)"
     return Stages(on_agent, on_rubrics, judged, scope.after, None, gap)

@@ -8,6 +8,7 @@ from evalpin.git.project import Project
 from evalpin.git.snapshot import Snapshot
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.agent import AgentCode
+from evalpin.pins.digests import file_digests
 from evalpin.pins.drift import Changes, changes
 from evalpin.pins.search import commits, find_suite, present
 from evalpin.pins.suite import Suite
@@ -80,6 +81,18 @@ def replayed_agent(project: Project, run: Header, bench: Bench) -> Agent:
             f"the service is no longer the version of run `{name}`", hint="deploy that version, or run again"
         )
     return agent
+
+
+def borrowed_changes(project: Project, a: Header, b: Header) -> list[str]:
+    """The graders' files outside their own folders that differ between two runs, where both suites are at hand."""
+    try:
+        old, new = (
+            file_digests(suite.snapshot, suite.layout.borrowed)
+            for suite in (suite_of(project, a), suite_of(project, b))
+        )
+    except EvalpinError:
+        return []
+    return changes(old, new).edited
 
 
 def agent_changes(project: Project, a: Header, b: Header) -> Changes | None:

@@ -14,6 +14,9 @@ from evalpin.runs.record import ERROR, JUDGE
 _BAR = 14
 _FLIPS = 20
 _REAL = {True: "real", False: "within noise", None: "too few to tell"}
+_REAL_YET_SPANS_ZERO = (
+    '"Real" is about these cases; the interval is about others like them, so it can span 0.'
+)
 
 
 def _effect_json(effect: Effect) -> dict[str, Any]:
@@ -182,7 +185,7 @@ def _changed(result: Attribution, part: str) -> str:
     if part != "agent":
         return found.words(5) if found else "notes only, or outside these runs" if part == "cases" else ""
     old, new = (run.record["agent"]["parts"] for run in (result.a, result.b))
-    words = [found.words(5) if found else "its files or settings"] * (old["code"] != new["code"])
+    words = [found.words(5)] if found else ["its files or settings"] * (old["code"] != new["code"])
     words += ["its environment"] * (old["env"] != new["env"]) + ["the service's version"] * (
         old["service"] != new["service"]
     )
@@ -224,6 +227,10 @@ def attribution_document(result: Attribution, everything: bool = False) -> Docum
         Paragraph(f"`{a['name']}` → `{b['name']}`: {labels_between(a, b)}", "dim"),
         _waterfall(result),
     ]
+    if any(
+        effect.real and effect.delta and effect.low <= 0 <= effect.high for effect in result.effects.values()
+    ):
+        document.append(Paragraph(_REAL_YET_SPANS_ZERO, "dim"))
     if (other := result.agent_under_new_graders) and "agent" in result.effects:
         own = result.effects["agent"]
         both = f"{points(own.delta)} under the old graders and {points(other.delta)} under the new"

@@ -13,6 +13,7 @@ from evalpin.files.text import fold
 from evalpin.pins.drift import listed
 from evalpin.pins.suite import Suite
 from evalpin.runs.importers import Options, Results, Trial, read_results
+from evalpin.runs.importers.limits import MAX_ROWS, check_count
 from evalpin.runs.ledger import Answer, Ledger, answer_key, reason_key
 from evalpin.runs.record import (
     ERROR,
@@ -121,6 +122,7 @@ def join_cases(
         )
     lengths = Counter(max(trials) + 1 for trials in found.values())
     usual = results.expected_trials or max(lengths, key=lambda size: (lengths[size], size), default=1)
+    check_count(usual * len(wanted), MAX_ROWS, f"trials ({usual:,} for each of {len(wanted):,} cases)", where)
     joined: Trials = {}
     for name in wanted:
         own = found.get(name, {})
