@@ -93,3 +93,35 @@ def test_an_unused_plugin_imports_nothing(repo):
         """,
     )
     assert "1 passed" in run_pytest(repo, "--strict-markers", status=0)
+
+
+@pytest.mark.parametrize("options", [(), ("-n", "2")])
+def test_a_failed_subtest_fails_its_case(project, options):
+    project.write(
+        "test_agent.py",
+        """
+        import pytest, unittest
+
+        def test_c0(subtests):
+            for n in (1, 0, 1):
+                with subtests.test():
+                    assert n
+
+        class TestOld(unittest.TestCase):
+            def test_c1(self):
+                for n in (1, 0):
+                    with self.subTest(n=n):
+                        self.assertTrue(n)
+
+        @pytest.mark.parametrize("case", ["c2", "c3"])
+        def test_after(subtests, case):
+            with subtests.test():
+                pytest.skip()
+            with subtests.test():
+                pass
+            assert case == "c3"
+        """,
+    )
+    run_pytest(project, "--evalpin", *options)
+    outcomes = project.json("show", "latest")["outcomes"]
+    assert outcomes == {"c0": ["fail"], "c1": ["fail"], "c2": ["fail"], "c3": ["pass"]}

@@ -75,7 +75,9 @@ class Recorder:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         told: dict[str, Any] = getattr(report, "evalpin", {})
         self.fault = told.get("fault", self.fault)
-        if "trial" in told:
+        # Subtests report before their test, and one that did not fail says nothing of the others.
+        subtest = type(report).__name__.lower() == "subtestreport"
+        if "trial" in told and not (subtest and told["outcome"] in ("pass", "skip")):
             case, number = told["trial"]
             trial = Trial(
                 case, number, told["outcome"], {}, told["error"], told["output"], None, report.duration
