@@ -20,6 +20,8 @@ COMMITS, CASES, TRIALS = 64, 120, 5
 FULL_RUNS = 6 * CASES * TRIALS
 # The pass rates before and after the planted commit.
 RATES = [(0.9, 0.1), (0.9, 0.0), (1.0, 0.0), (0.9, 0.5), (1.0, 0.7), (0.9, 0.9), (0.5, 0.5)]
+# The rates at both ends of an even decline, and the commits that it is spread over. Naming any one is wrong.
+DECLINES = [(1.0, 0.0, 64), (0.9, 0.1, 64), (1.0, 0.0, 16)]
 AGENT = """\
 import random
 VERSION = {number}
@@ -30,17 +32,20 @@ def respond(text, context):
 """
 
 
-def simulated(seed, before, after):
+def simulated(seed, before, after, spread=1):
     chance = random.Random(seed)
-    planted, calls = chance.randint(1, COMMITS), 0
+    planted, calls = chance.randint(1, COMMITS + 1 - spread), 0
 
     def sample(position, trials):
         nonlocal calls
         calls += trials
-        return sum(chance.random() < (before if position < planted else after) for _ in range(trials)), trials
+        rate = before - (before - after) * min(1, max(0, (position + 1 - planted) / spread))
+        return sum(chance.random() < rate for _ in range(trials)), trials
 
     found = locate(COMMITS, sample)
-    return (found.bad == planted and before != after) if found.verdict == "found" else None, calls
+    return (
+        found.bad == planted and before != after and spread == 1
+    ) if found.verdict == "found" else None, calls
 
 
 def real(seed):
@@ -92,6 +97,9 @@ def main():
         report(
             f"{before:.0%} → {after:.0%}", [simulated(seed, before, after) for seed in range(options.tries)]
         )
+    for before, after, spread in DECLINES if options.tries else ():
+        tries = [simulated(seed, before, after, spread) for seed in range(options.tries)]
+        report(f"{before:.0%} → {after:.0%}, evenly over {spread} commits", tries)
     if options.real:
         report("90% → 10%, real repositories", [real(seed) for seed in range(options.real)])
 

@@ -37,6 +37,28 @@ def test_noise_alone_is_rarely_blamed_on_a_commit(rate):
 def test_of_two_steps_a_real_one_is_named():
     found = [search(seed, lambda at: 1.0 if at < 20 else 0.5 if at < 45 else 0.0)[0] for seed in range(40)]
     assert sum(each.verdict == "found" and each.bad in (20, 45) for each in found) >= 36
+    assert sum(each.partial for each in found) >= 25
+    assert not search(0, lambda at: at < 20)[0].partial
+
+
+def test_a_gradual_decline_is_blamed_on_no_commit():
+    found = [search(seed, lambda at: min(1, max(0, (40 - at) / 16)))[0] for seed in range(12)]
+    assert {(each.verdict, each.confidence) for each in found} == {("unclear", 0)}
+
+
+def test_a_prompt_that_the_pin_leaves_out_does_not_shift_the_blame(project):
+    project.write("broken.txt", "")
+    project.write(
+        "agent.py", "def respond(t):\n    return t if t in open('broken.txt').read() else t.upper()\n"
+    )
+    good = project.commit()
+    project.write("broken.txt", "q1")
+    culprit = project.commit()
+    project.commit("Nothing")
+    project.replace("agent.py", "def", "# Innocent.\ndef")
+    project.commit()
+    result = bisect(project, good, "--case", "c1")
+    assert (result["commit"], result["cases"][0]["outside_pin"]) == (culprit, True)
 
 
 def test_skipped_commits_leave_a_range():

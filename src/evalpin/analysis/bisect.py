@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from evalpin.analysis.bisect_commits import Line, branch_of, commit_named, line_between
-from evalpin.analysis.bisect_search import Located, locate
+from evalpin.analysis.bisect_search import Located, fell_already, locate
 from evalpin.analysis.bisect_trials import CannotRun, Trials
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.git.commits import CommitInfo, describe
@@ -42,6 +42,10 @@ class Trace(NamedTuple):
     merge: CommitInfo | None
     # Each commit that was tried, oldest first.
     tried: dict[str, Tally]
+    # Whether the rate also fell before or after `commits`.
+    partial: bool
+    # Whether `commits` changed only files that the agent's pin leaves out.
+    outside_pin: bool
 
 
 class Bisection(NamedTuple):
@@ -143,7 +147,7 @@ def bisect(
         len(cases),
         traces,
         [case.id for case in dropped[len(traces) :]],
-        hunt.skipped,
+        {sha: error.message for sha, error in hunt.faults.items()},
         {kind: trials.calls[kind] for kind in ("agent", "judge")},
         sorted(trials.unpinned()),
         stopped,
@@ -153,7 +157,7 @@ def bisect(
 class _Hunt:
     def __init__(self, trials: Trials, line: Line) -> None:
         self.trials, self.line, self.fixed = trials, line, trials.fixed
-        self.skipped: dict[str, str] = {}
+        self.faults: dict[str, CannotRun] = {}
         self._blamed: Counter[str] = Counter()
         # Commits that gave an answer, and cases that crash at the bad end.
         self._answers: set[str] = set()
@@ -222,24 +226,41 @@ class _Hunt:
     def _locate(self, shas: list[str], case: Case) -> Located:
         def sample(position: int, trials: int) -> Tally | None:
             sha = shas[position]
-            try:
-                if sha in self.skipped:
-                    raise CannotRun(self.skipped[sha])
-                return self._sample(sha, case, trials)
-            except CannotRun as error:
-                if position in (0, len(shas) - 1):
-                    raise self._end_cannot_run(sha, error) if shas is self.line.shas else error from None
-                self.skipped[sha] = error.message
-                return None
+            counts = self._try(sha, case, trials)
+            if counts is None and position in (0, len(shas) - 1):
+                error = self.faults[sha]
+                raise self._end_cannot_run(sha, error) if shas is self.line.shas else error
+            return counts
 
         suspects = {at: self._blamed[sha] for at, sha in enumerate(shas) if sha in self._blamed}
         return locate(len(shas) - 1, sample, suspects)
 
+    def _try(self, sha: str, case: Case, trials: int) -> Tally | None:
+        if sha not in self.faults:
+            try:
+                return self._sample(sha, case, trials)
+            except CannotRun as error:
+                self.faults[sha] = error
+        return None
+
+    def _search(self, line: Line, case: Case) -> tuple[list[str], Located]:
+        """The commits that were searched: those with a new pin, unless the case fell between two of them."""
+        found = self._locate(line.shas, case)
+        if found.verdict == "found" and found.bad - found.good == 1:
+            good, bad = (line.chain.index(line.shas[at]) for at in (found.good, found.bad))
+            between = line.chain[good:bad]
+            sides = found.tallies[found.good], found.tallies[found.bad]
+            if between[1:] and fell_already(lambda trials: self._try(between[-1], case, trials), *sides):
+                earlier = self._locate(between, case)
+                if earlier.verdict != "same":
+                    return between, earlier
+        return line.shas, found
+
     def trace(self, case: Case) -> Trace:
         repository = self.fixed.project.repository
-        shas, merge = self.line.shas, None
-        found = self._locate(shas, case)
-        confidence = found.confidence
+        line, merge = self.line, None
+        shas, found = self._search(line, case)
+        confidence, partial = found.confidence, found.partial
         tried = {shas[at]: counts for at, counts in sorted(found.tallies.items())}
         while found.verdict == "found" and found.bad - found.good == 1:
             culprit = shas[found.bad]
@@ -248,30 +269,28 @@ class _Hunt:
             if branch is None or len(branch.shas) < 2:
                 break
             try:
-                inner = self._locate(branch.shas, case)
+                own, inner = self._search(branch, case)
             except CannotRun:
                 break
             # Where the branch was fine, or failed from its start, the merge itself is the answer.
-            if inner.verdict != "found" or branch.shas[inner.good + 1] == culprit:
+            if inner.verdict != "found" or own[inner.good + 1] == culprit:
                 break
-            shas, found, merge, confidence = (
-                branch.shas,
-                inner,
-                merge or culprit,
-                confidence * inner.confidence,
-            )
+            line, shas, found, merge = branch, own, inner, merge or culprit
+            confidence, partial = confidence * inner.confidence, partial or inner.partial
             tried |= {
                 shas[at]: counts for at, counts in sorted(found.tallies.items()) if shas[at] not in tried
             }
-        located = found.confidence > 0
+        blamed = shas[found.good + 1 : found.bad + 1] if found.verdict == "found" else []
         return Trace(
             case.id,
-            "range" if found.verdict == "found" and found.bad - found.good > 1 else found.verdict,
-            [describe(repository, sha) for sha in shas[found.good + 1 : found.bad + 1] if located],
+            "range" if blamed[1:] else found.verdict,
+            [describe(repository, sha) for sha in blamed],
             confidence,
             found.tallies.get(found.good, (0, 0)),
             found.tallies.get(found.bad, (0, 0)),
             self.trials.reasons.get((shas[found.bad], case.id)),
             describe(repository, merge) if merge else None,
             tried,
+            partial,
+            bool(blamed) and shas is not line.shas,
         )

@@ -19,8 +19,8 @@ from evalpin.suite.settings import CONFIG
 class Line(NamedTuple):
     # The good end, then each commit that gave the agent a new pin.
     shas: list[str]
-    # How many commits there are after the good end, those too that left the agent alone.
-    length: int
+    # The good end, then every commit, those too that left the pin alone.
+    chain: list[str]
 
 
 def commit_named(project: Project, name: str) -> str:
@@ -55,7 +55,7 @@ def line_between(fixed: Suite, good: str, bad: str, unpinned: Collection[str] = 
     while chain[-1] != good:
         chain.append(next(parent for parent in graph[chain[-1]] if parent == good or parent in graph))
     chain.reverse()
-    return Line(list(_new_pins(fixed, chain, unpinned)), len(chain) - 1)
+    return Line(list(_new_pins(fixed, chain, unpinned)), chain)
 
 
 def branch_of(fixed: Suite, merge: str, unpinned: Collection[str]) -> Line | None:
@@ -67,7 +67,8 @@ def branch_of(fixed: Suite, merge: str, unpinned: Collection[str]) -> Line | Non
     own = ancestry(repository, "--first-parent", f"{parents[0]}..{parents[1]}")
     if not own or not (fork := [*own.values()][-1]):
         return None
-    return Line(list(_new_pins(fixed, [fork[0], *reversed(own), merge], unpinned)), len(own))
+    chain = [fork[0], *reversed(own), merge]
+    return Line(list(_new_pins(fixed, chain, unpinned)), chain)
 
 
 def _no_line(project: Project, good: str, bad: str) -> EvalpinError:

@@ -2,12 +2,13 @@
 
 The model is one step: trials pass at one unknown rate before some position, and at a lower one from it on. Each
 trial updates the chance of every position, and of there being no step. The next trials go where they halve it.
+A step is believed only if it also fits much better than a decline spread over many commits.
 """
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from itertools import accumulate, pairwise
-from math import exp, log
+from math import exp, inf, log
 from typing import Literal, NamedTuple
 
 from evalpin.stats.rates import Tally
@@ -29,18 +30,27 @@ _STEPS = [
 # culprit is believed. The last guards against a history that has more than one step.
 _ODDS_TO_START, _ODDS_TO_QUIT, _ODDS_TO_BELIEVE = 10, 1 / 30, 100
 _FEWEST_TO_QUIT, _MOST_AT_AN_END, _CLOSE_CALL = 15, 60, 10
+# The fewest commits that a decline is spread over, and how many placings of it across a gap are tried.
+_STEEPEST, _PLACINGS = 8, 4
 # How much likelier than the others a position is, if it broke another case.
 _SUSPICION = 1.0
 
 
 class Located(NamedTuple):
-    # `same`: the ends show no drop. `unclear`: the trials ran out.
+    # `same`: the ends show no drop. `unclear`: the trials ran out, as they do on a gradual decline.
     verdict: Literal["found", "same", "unclear"]
     # The step is after `good` and not after `bad`.
     good: int
     bad: int
     confidence: float
     tallies: dict[int, Tally]
+
+    @property
+    def partial(self) -> bool:
+        """Whether the trials show a drop before `good` or after `bad` too."""
+        at = self.tallies
+        pairs = ((min(at), self.good), (self.bad, max(at)))
+        return any(_log_odds(at[old], at[new]) >= log(_ODDS_TO_START) for old, new in pairs if old != new)
 
 
 def _log_mean(terms: list[tuple[float, float]]) -> float:
@@ -111,6 +121,34 @@ class _Search:
         total = sum(masses) + none
         return [mass / total for mass in masses], none / total
 
+    def abruptness(self, gap: int) -> float:
+        """The log odds of a step in this gap, against an even decline that runs through it."""
+        widths = [
+            width for halved in range(self.last.bit_length()) if (width := self.last >> halved) >= _STEEPEST
+        ]
+        if not widths:
+            return inf
+        tried = [
+            (at - gap - 0.5, counts) for at, each in enumerate(self.runnable) if (counts := self.at(each))[1]
+        ]
+        rates = list(_RATES)
+
+        def fit(width: float, done_at_gap: float) -> float:
+            fallen = [(min(1.0, max(0.0, done_at_gap + offset / width)), *counts) for offset, counts in tried]
+            terms: list[tuple[float, float]] = []
+            for high, low, weight in _STEPS:
+                levels = ((rates[high] - done * (rates[high] - rates[low]), k, n) for done, k, n in fallen)
+                terms.append((sum(k * log(rate) + (n - k) * log(1 - rate) for rate, k, n in levels), weight))
+            return _log_mean(terms)
+
+        # A decline runs through as many gaps as it is wide, so it is that much likelier to be in this one.
+        declines = [
+            (fit(width, (placing + 0.5) / _PLACINGS) + log(width), 1.0)
+            for width in widths
+            for placing in range(_PLACINGS)
+        ]
+        return fit(1, 0.5) - _log_mean(declines)
+
     def close_call(self, position: int) -> None:
         """A commit that stays in doubt may be on a level of its own, between two steps. Follow the larger one."""
         first, last = self.runnable[0], self.runnable[-1]
@@ -130,19 +168,19 @@ class _Search:
             chances, none = self.chances()
             best = max(range(len(chances)), key=chances.__getitem__)
             good, bad = self.runnable[best : best + 2]
-            if chances[best] >= SURE and _log_odds(self.at(good), self.at(bad)) >= log(_ODDS_TO_BELIEVE):
-                return Located("found", good, bad, chances[best], self.tallies)
+            if (
+                chances[best] >= SURE
+                and _log_odds(self.at(good), self.at(bad)) >= log(_ODDS_TO_BELIEVE)
+                and (abrupt := self.abruptness(best)) >= log(_ODDS_TO_BELIEVE)
+            ):
+                return Located("found", good, bad, chances[best] / (1 + exp(-abrupt)), self.tallies)
             if none >= SURE:
                 narrowed = (self.runnable[0], self.runnable[-1]) != (0, self.last)
                 return Located("unclear" if narrowed else "same", 0, self.last, 0.0, self.tallies)
             up_to = [0.0, *accumulate(chances)]
             if sum(trials for _, trials in self.tallies.values()) >= MOST_TRIALS:
-                if none > 0.05:
-                    return Located("unclear", 0, self.last, 0.0, self.tallies)
-                low = max(at for at, mass in enumerate(up_to) if mass <= 0.025 * up_to[-1])
-                high = min(at for at, mass in enumerate(up_to) if mass >= 0.975 * up_to[-1])
-                ends = self.runnable[low], self.runnable[high]
-                return Located("unclear", *ends, up_to[high] - up_to[low], self.tallies)
+                # The chances assume one step, and running out of trials is a sign that there is none.
+                return Located("unclear", 0, self.last, 0.0, self.tallies)
             if chances[best] >= SURE or none > up_to[-1] - chances[best]:
                 # What is in doubt is whether there is a step, not where.
                 pair = (good, bad) if chances[best] > up_to[-1] / 2 else (self.runnable[0], self.runnable[-1])
@@ -150,6 +188,17 @@ class _Search:
             else:
                 middle = min(range(1, len(chances)), key=lambda at: abs(up_to[at] - up_to[-1] / 2))
                 self.close_call(self.runnable[middle])
+
+
+def fell_already(sample: Callable[[int], Tally | None], before: Tally, after: Tally) -> bool:
+    """Whether a commit that should do as `before` does as `after` instead."""
+    good, bad = ((passed + 0.5) / (trials + 1) for passed, trials in (before, after))
+    odds = 0.0
+    for _ in range(_MOST_AT_AN_END // 2):
+        if abs(odds) >= log(_ODDS_TO_BELIEVE) or not (counts := sample(2)):
+            break
+        odds += counts[0] * log(bad / good) + (counts[1] - counts[0]) * log((1 - bad) / (1 - good))
+    return odds > 0
 
 
 def locate(last: int, sample: Sampler, suspects: Mapping[int, int] | None = None) -> Located:

@@ -27,7 +27,7 @@ def _cases(traces: list[Trace]) -> str:
 
 def _no_drop(trace: Trace) -> str:
     better = wilson(*trace.after).low > wilson(*trace.before).high
-    return "BAD is better than GOOD" if better else "GOOD and BAD do not differ"
+    return "BAD is better than GOOD" if better else "GOOD and BAD do not differ by more than noise"
 
 
 def headline(result: Bisection) -> str:
@@ -43,12 +43,11 @@ def headline(result: Bisection) -> str:
     if result.picked > 1:
         return f"Undecided: none of the {result.picked:,} cases showed a clear drop from GOOD to BAD."
     [trace] = result.traces
-    if trace.commits:
-        among = f"one of {count(len(trace.commits), 'commit')} ({_sure(trace.confidence)})"
-        return f"Undecided: the drop of case `{trace.case}` is too small to place better than at {among}."
     counts = f"it passed {share(trace.before)} trials at GOOD and {share(trace.after)} at BAD"
     if trace.verdict == "same":
         return f"Undecided: {_no_drop(trace)} on case `{trace.case}`; {counts}."
+    if wilson(*trace.after).high < wilson(*trace.before).low:
+        return f"Undecided: case `{trace.case}` fell, but gradually or by too little to blame one commit; {counts}."
     return f"Undecided: no commit stands out from the noise of case `{trace.case}`; {counts}."
 
 
@@ -63,14 +62,15 @@ def bisect_json(result: Bisection) -> dict[str, Any]:
     lead = min(first, key=lambda each: each.confidence) if first else None
     sole = result.traces[0] if result.picked == 1 and result.traces else None
     best = lead or sole
+    in_doubt = result.untraced or any(each.verdict == "unclear" for each in result.traces)
     return commit_json(result.commit) | {
         "summary": headline(result),
-        "verdict": best.verdict if best else "same",
+        "verdict": best.verdict if best else "unclear" if in_doubt else "same",
         "confidence": best.confidence if best and best.commits else None,
         "candidates": [commit.sha for commit in best.commits] if best else [],
         "good": result.good.sha,
         "bad": result.bad.sha,
-        "commits": result.line.length,
+        "commits": len(result.line.chain) - 1,
         "agent_commits": len(result.line.shas) - 1,
         "cases": list(map(trace, result.traces)),
         "untraced": result.untraced,
@@ -104,6 +104,13 @@ def _culprit(traces: list[Trace]) -> Document:
         for trace in traces
     ]
     document.append(Table(("", "case", "trials passed", "why"), rows, "llll", headed=False))
+    if traces[0].outside_pin:
+        text = "It left the agent's pin as it was: add the files that the agent reads to [agent] paths."
+        document.append(Paragraph(text, "warn"))
+    if partly := [trace.case for trace in traces if trace.partial]:
+        document.append(
+            Paragraph(f"It is not the whole drop of {listed(partly)}: other commits matter too.", "warn")
+        )
     return document + ([Paragraph(["It came in with ", *commit_line(merge)])] if merge else [])
 
 
@@ -112,32 +119,34 @@ def bisect_document(result: Bisection) -> Document:
     for traces in result.culprits:
         document += _culprit(traces)
     unclear = [trace for trace in result.traces if trace.verdict == "unclear"]
-    if result.picked == 1 and unclear and unclear[0].commits:
-        document += _commits(unclear[0].commits)
-    elif result.picked > 1 and unclear:
+    if result.picked == 1 and unclear:
+        rows: list[list[Text]] = [
+            [Span(sha[:7], "dim"), share(counts)] for sha, counts in unclear[0].tried.items()
+        ]
+        document.append(Table(("commit tried, oldest first", "trials passed"), rows, "lr"))
+    elif unclear:
         document.append(
-            Paragraph(f"Too noisy to place: {listed([trace.case for trace in unclear])}.", "warn")
+            Paragraph(
+                f"Too noisy or too gradual to place: {listed([trace.case for trace in unclear])}.", "warn"
+            )
         )
     if result.untraced:
         cause = f"{result.stopped}" if result.stopped else "`--all` traces them"
         text = f"Also seemed to drop, and may have other causes: {listed(result.untraced)} ({cause})."
         document.append(Paragraph(text, "warn"))
-    if not result.culprits and not any(trace.commits for trace in unclear):
-        text = "If a recorded score fell, the suite, the environment or a model may be why: see `evalpin attribute`."
-        document.append(Paragraph(text))
+    if not result.culprits and not unclear:
+        text = "If a recorded score fell, the suite, the environment, a model or a file outside the pin may be why"
+        document.append(Paragraph(f"{text}: see `evalpin attribute`."))
     if result.unpinned:
         text = f"The agent imports {listed(result.unpinned)}, which [agent] paths leaves out of its pin."
         document.append(Paragraph(f"{text} Commits that changed those were tried too.", "warn"))
     if result.skipped:
-        rows: list[list[Text]] = [
-            [Span(sha[:7], "dim"), Span(shortened(cause, 200))] for sha, cause in result.skipped.items()
-        ]
+        rows = [[Span(sha[:7], "dim"), Span(shortened(cause, 200))] for sha, cause in result.skipped.items()]
         document += [
             Heading(f"Skipped {count(len(rows), 'commit')} that cannot run"),
             Table(("commit", "why"), rows[:_COMMITS], "ll", headed=False),
         ]
     span = f"{result.good.sha[:7]}..{result.bad.sha[:7]}"
-    changing = (
-        f"{len(result.line.shas) - 1:,} of {count(result.line.length, 'commit')} in {span} changed the agent"
-    )
+    commits = count(len(result.line.chain) - 1, "commit")
+    changing = f"{len(result.line.shas) - 1:,} of {commits} in {span} changed the agent"
     return [*document, Paragraph(f"{changing}. Made {calls_in_words(result.calls)}.", "dim")]
