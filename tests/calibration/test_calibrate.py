@@ -294,7 +294,10 @@ def test_show_corrects_for_the_judges_errors(judged):
     tone = judged.json("run")["judges"]["tone"]
     assert (tone["rate"], tone["corrected"]["rate"]) == (0.5, 0.625)
     assert tone["corrected"]["low"] < 0.5 < 0.625 < tone["corrected"]["high"]
-    assert "corrected for its errors  62.5%" in judged.evalpin("show").stdout
+    assert "corrected for its errors  about 62.5%" in judged.evalpin("show").stdout
+    judged.replace(PROMPT, " Q0 Q1", "")
+    calibrate(judged.suite())
+    assert "corrected for its errors  near 100%" in judged.evalpin("run").stdout
     judged.replace(PROMPT, "a2", "a4")
     stale = judged.json("run")
     assert stale["judges"]["tone"]["corrected"] is None

@@ -89,3 +89,32 @@ def test_suite_versions_name_their_commits_and_changes(versions):
 def test_a_shallow_clone_says_that_versions_are_hidden(versions, tmp_path):
     text = versions.clone(tmp_path / "clone", "--depth", "1").evalpin("log", "--suite").stdout
     assert "git fetch --unshallow" in text and "the first version" not in text
+
+
+def test_another_threshold_is_no_drop_and_a_crash_is_one(project):
+    def scored(threshold, crash=None):
+        rows = [
+            {"case": f"c{n}", "trial": t} | ({"error": "boom"} if n == crash else {"score": 0.5})
+            for n in range(4)
+            for t in range(5)
+        ]
+        file = project.rows("../results.jsonl", rows)
+        return project.json("record", file, "--threshold", threshold, "--at", ".")["id"]
+
+    _, whole, crashed = scored("0.9"), scored("0.2"), scored("0.2", crash=1)
+    assert [run["delta"] for run in project.json("log")["runs"]] == [None, None, -0.25]
+    assert "Another threshold, 4 cases: not comparable" in project.evalpin("log").stdout
+    assert [run["changed"] for run in project.json("why", "c0")["runs"]] == [[], ["threshold"], []]
+    assert not any("grader" in note for note in project.json("compare", whole, crashed)["notes"])
+
+
+def test_an_older_run_never_stands_in_for_a_damaged_namesake(project):
+    record(project, "Night run")
+    project.write(record(project, "Night run", failing=[1])["path"], "{")
+    assert "-night-run-" in project.json("show", "Night run", status=2)["error"]
+
+
+def test_a_failing_row_says_what_the_case_is_about_and_what_failed_it(project):
+    project.replace(CASES, '"id": "c1"', '"id": "c1", "description": "A late return"')
+    record(project, "a", failing=[1])
+    assert "c1  0/5  A late return — grader passed" in project.evalpin("show").stdout

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evalpin.analysis.compare_pairs import Move, Pairing, pair_runs
 from evalpin.analysis.confirm import Vetoes, critical_cases, excused_cases, find_vetoes, rerun_cases
-from evalpin.analysis.flaky import Flaky, flaky_before, loose_thresholds
+from evalpin.analysis.flaky import Flaky, flaky_before
 from evalpin.analysis.flips import Flip
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.git.project import Project
 from evalpin.runs.scores import Graded, is_whole, passes
-from evalpin.runs.store import Run
+from evalpin.runs.store import Run, loose_thresholds
 
 if TYPE_CHECKING:
     from evalpin.analysis.sides import Side
@@ -82,10 +82,11 @@ class Comparison(NamedTuple):
 def require_same_graders(a: Mapping[str, Any], b: Mapping[str, Any], names: Sequence[str]) -> None:
     """`a` and `b` are pins; `names` are what the user can call the two sides."""
     if differing := [part for part in ("judges", "rubrics") if a[part] != b[part]]:
+        typed = " ".join(f'"{name}"' if " " in name else name for name in names)
         raise EvalpinError(
             f"the {' and '.join(differing)} of `{names[0]}` and `{names[1]}` differ, "
             "so a case could flip without any change in the agent",
-            hint=f"run `evalpin attribute {names[0]} {names[1]}`, which tells the causes apart",
+            hint=f"run `evalpin attribute {typed}`, which tells the causes apart",
         )
 
 

@@ -9,7 +9,7 @@ from evalpin.git.project import Project
 from evalpin.pins.digests import digest
 from evalpin.runs.record import CaseResult, Header, Record
 from evalpin.runs.scores import is_whole, passes, tally
-from evalpin.runs.store import Listed, list_runs, read_run
+from evalpin.runs.store import Listed, list_runs, loose_thresholds, read_run
 
 RECENT_RUNS = 50
 
@@ -32,15 +32,6 @@ class _Extract(NamedTuple):
     passing: bytes
     failing: bytes
     mixed: bytes
-
-
-def loose_thresholds(run: Header) -> list[str]:
-    """The pass marks that `record` was given outside the pins."""
-    if not run["notes"]:
-        return []
-    from evalpin.runs.recording import THRESHOLD_NOTE
-
-    return [note for note in run["notes"] if note.startswith(THRESHOLD_NOTE)]
 
 
 def _version(name: str, case: CaseResult) -> str:

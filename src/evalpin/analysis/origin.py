@@ -13,7 +13,7 @@ from evalpin.git.stored import Commit
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.diff import FieldChange, case_fields, field_changes
 from evalpin.pins.suite import Suite
-from evalpin.runs.store import Listed, list_runs, outcomes_of
+from evalpin.runs.store import Listed, list_runs, loose_thresholds, outcomes_of
 from evalpin.suite.cases import Case
 
 # Among this many times as many of the newest runs, those that have the case are looked for.
@@ -38,7 +38,7 @@ class Showing(NamedTuple):
     run: Listed
     outcomes: str
     marks: list[str]
-    # Since the last run that had it: `agent`, `case`, `judges`, `rubrics`.
+    # Since the last run that had it: `agent`, `case`, `judges`, `rubrics`, `threshold`.
     changed: list[str]
 
 
@@ -158,6 +158,7 @@ def _showings(project: Project, runs: list[Listed], name: str, most: int) -> lis
     for run, (outcomes, digests) in reversed(found):
         pins = run.header["pins"]
         now = {"agent": pins["agent"], "case": digests, "judges": pins["judges"], "rubrics": pins["rubrics"]}
+        now["threshold"] = "".join(loose_thresholds(run.header))
         showings.append(Showing(run, outcomes, marks_of(run), [p for p in previous if previous[p] != now[p]]))
         previous = now
     return showings[-most:]

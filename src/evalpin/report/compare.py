@@ -95,8 +95,14 @@ def _notes(result: Comparison) -> list[str]:
         notes.append(
             f"Compared on the graders that both runs asked; left out on some cases: {listed(names)}."
         )
+    answered = [
+        name
+        for name, case in pairing.before.items()
+        if case.outcomes.strip(ERROR) and pairing.after[name].outcomes.strip(ERROR)
+    ]
     old, new = (
-        {name for case in side.values() for name in case.graders} for side in (pairing.before, pairing.after)
+        {grader for name in answered for grader in side[name].graders}
+        for side in (pairing.before, pairing.after)
     )
     if one_sided := sorted(map(grader_name, old ^ new)):
         notes.append(

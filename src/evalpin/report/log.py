@@ -10,7 +10,7 @@ from evalpin.git.commits import CommitInfo
 from evalpin.report.counts import count
 from evalpin.report.document import Bullets, Document, Heading, Paragraph, Span, Style, Table, Text
 from evalpin.report.words import percent, points, standing_caution
-from evalpin.runs.store import Listed
+from evalpin.runs.store import Listed, loose_thresholds
 
 if TYPE_CHECKING:
     from evalpin.analysis.flaky import Flaky
@@ -82,6 +82,8 @@ def suite_step(entry: Entry) -> str:
     assert entry.previous
     old, new = (run.header["labels"]["suite"] for run in (entry.previous, entry.run))
     parts = ", ".join(part for part in entry.changed if part != "agent")
+    if not parts and loose_thresholds(entry.previous.header) != loose_thresholds(entry.run.header):
+        return "another threshold"
     if not parts:
         return "other cases or graders were scored"
     if old == new:

@@ -9,7 +9,7 @@ from evalpin.pins.drift import listed
 from evalpin.report.counts import count
 from evalpin.report.document import Bullets, Document, Heading, Paragraph, Span, Table, Text
 from evalpin.report.words import cautions, grader_name, percent, run_labels, share
-from evalpin.runs.record import ERROR, MISSING, OUTCOME_NAMES, UNGRADED
+from evalpin.runs.record import ERROR, IMPORTED, MISSING, OUTCOME_NAMES, UNGRADED
 from evalpin.runs.scores import tally
 
 _FEW = 10
@@ -84,6 +84,8 @@ def trouble_words(trouble: Trouble | None) -> str:
     if trouble is None:
         return ""
     what = grader_name(trouble.grader) if trouble.grader else OUTCOME_NAMES[trouble.outcome]
+    # Other tools give their graders names such as `passed` and `correct`.
+    what = f"grader {what}" if trouble.grader and trouble.grader.startswith(IMPORTED) else what
     reason = " ".join((trouble.reason or "")[:1000].split())
     return f"{what}: {reason if len(reason) <= 240 else reason[:239] + '…'}" if reason else what
 
@@ -103,7 +105,9 @@ def _corrected_row(summary: RunSummary, name: str) -> list[Text]:
     rate, interval = summary.corrected[name]
     imported = summary.run.record["judges"][name]["calibration"].get("imported", False)
     title = "↳ corrected for its errors" + " (imported verdicts)" * imported
-    return [Span(title, "dim"), percent(rate), " to ".join(map(percent, interval)), "", ""]
+    # The estimate is cut off at 0 and 1, where it is no finding that every answer failed or passed.
+    estimate = {0.0: "near 0%", 1.0: "near 100%"}.get(round(rate, 9), f"about {percent(rate)}")
+    return [Span(title, "dim"), estimate, " to ".join(map(percent, interval)), "", ""]
 
 
 def run_document(project: Project, summary: RunSummary, everything: bool = False) -> Document:
@@ -153,14 +157,15 @@ def run_document(project: Project, summary: RunSummary, everything: bool = False
                 share(tally(cases[name]["outcomes"])),
                 [
                     Span("CRITICAL " * cases[name].get("critical", False), "bad"),
-                    Span(trouble_words(reasons.of(name))),
+                    Span(f"{about} — " if (about := cases[name].get("about")) else ""),
+                    Span(trouble_words(reasons.of(name)), "dim"),
                 ],
             ]
             for name in shown
         ]
         document += [
             Heading(f"Failing: {count(len(summary.failing), 'case')}"),
-            Table(("case", "passed", "why"), failing, "lrl", headed=False),
+            Table(("case", "passed", "about, and why it failed"), failing, "lrl", headed=False),
         ]
     if len(shown) < len(summary.failing) or len(tags) < len(summary.tags):
         document.append(

@@ -12,7 +12,7 @@ from evalpin.files.text import check_size, decode
 from evalpin.files.write import write_whole
 from evalpin.git.project import Project
 from evalpin.pins.digests import digest
-from evalpin.runs.record import SKIP, Header, Record, parse_record, record_lines
+from evalpin.runs.record import FAIL, IMPORTED, PASS, SKIP, Header, Record, parse_record, record_lines
 from evalpin.runs.scores import is_complete, tallies
 from evalpin.stats.rates import mean_rate, score_interval
 from evalpin.suite.layout import RUNS
@@ -60,10 +60,13 @@ def private_folder(project: Project) -> Path:
     return project.local / "runs" / digest(project.prefix)[:12]
 
 
+def _slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", name.lower()).strip("-.")[:48] or "run"
+
+
 def save_run(project: Project, record: Record, private: bool = False) -> Run:
     folder = private_folder(project) if private else project.inside(RUNS)
-    slug = re.sub(r"[^a-z0-9.]+", "-", record["name"].lower()).strip("-.")[:48] or "run"
-    path = folder / f"{record['created'][:10]}-{slug}-{record['id']}.json"
+    path = folder / f"{record['created'][:10]}-{_slug(record['name'])}-{record['id']}.json"
     write_whole(path, record_lines(record))
     return Run(path, record)
 
@@ -110,14 +113,32 @@ def _score(record: Record) -> tuple[float, float, float, int] | None:
     return (mean_rate(scored), *score_interval(scored), len(scored)) if scored else None
 
 
+def loose_thresholds(run: Header) -> list[str]:
+    """The pass marks that `record` was given outside the pins."""
+    if not run["notes"]:
+        return []
+    from evalpin.runs.recording import THRESHOLD_NOTE
+
+    return [note for note in run["notes"] if note.startswith(THRESHOLD_NOTE)]
+
+
 def _yardstick(record: Record) -> str:
     cases = sorted(
         f"{name}\0{case['digests'][0]}{case['digests'][1]}{case.get('omitted', '')}"
         for name, case in record["cases"].items()
         if case["outcomes"].strip(SKIP)
     )
-    graders = sorted({grader for case in record["cases"].values() for grader in case["graders"]})
-    return digest("\n".join([record["pins"]["judges"], record["pins"]["rubrics"], *graders, *cases]))[:32]
+    # Another tool names no grader for a case that crashed, so the name that stands there tells nothing.
+    graders = {
+        grader
+        for case in record["cases"].values()
+        for grader, letters in case["graders"].items()
+        if not grader.startswith(IMPORTED) or PASS in letters or FAIL in letters
+    }
+    pins = record["pins"]
+    return digest(
+        "\n".join([pins["judges"], pins["rubrics"], *loose_thresholds(record), *sorted(graders), *cases])
+    )[:32]
 
 
 def outcomes_of(project: Project, runs: Sequence[Listed]) -> list[Outcomes]:
@@ -154,8 +175,13 @@ def find_run(project: Project, name: str) -> Run | None:
         # An older run must not stand in for a damaged one that may be the run meant.
         file = error.message.partition(".json")[0].rpartition("/")[2]
         newer = not matches or file[:10] >= matches[-1].path.name[:10]
-        if newer and (
-            name in ("latest", file, file.rpartition("-")[2]) or file[11:].rpartition("-")[0] == name.lower()
+        if (
+            newer
+            and (
+                name in ("latest", file, file.rpartition("-")[2])
+                # A slug stands for many names, revisions among them.
+                or file[11:].rpartition("-")[0] == (_slug(name) if matches else name.lower())
+            )
         ):
             raise error
     return read_run(project, matches[-1].path) if matches else None
