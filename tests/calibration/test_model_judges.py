@@ -7,8 +7,9 @@ from judged import LABELS, PROMPT, SETTINGS, ModelServer, anthropic_reply, label
 from evalpin.calibration.calibrate import calibrate
 from evalpin.runner.bench import Bench, Controls
 from evalpin.runner.faults import Unavailable
-from evalpin.runner.judges import JudgeUnusable
+from evalpin.runner.judges import JudgeUnusable, render
 from evalpin.runner.models import parse_verdict
+from evalpin.runner.models_providers import PROVIDERS
 
 KEY = "sk-test-0123456789abcdef"
 PASSED = '{"reason": "fine", "passed": true}'
@@ -194,3 +195,44 @@ def test_a_new_model_behind_the_same_pins_is_named_and_the_key_reaches_no_file(p
     assert not [
         file for file in project.root.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()
     ]
+
+
+def test_the_wording_that_no_pin_covers_is_frozen():
+    """Every model judge gets this beside its prompt. A change would move verdicts under equal pins, with every
+    calibration.lock still valid, and `attribute` would call it noise. So it needs a new pin scheme.
+    """
+    instruction = (
+        "Grade an answer as the user's message instructs. Reply with one JSON object and nothing else. It has two keys: "
+        '"reason", a short explanation, then "passed", which is true if the answer is acceptable and false if not.'
+    )
+    schema = {
+        "type": "object",
+        "properties": {"reason": {"type": "string"}, "passed": {"type": "boolean"}},
+        "required": ["reason", "passed"],
+        "additionalProperties": False,
+    }
+    user = {"role": "user", "content": "P"}
+    frozen = {
+        "openai": {
+            "messages": [{"role": "system", "content": instruction}, user],
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "verdict", "strict": True, "schema": schema},
+            },
+        },
+        "anthropic": {
+            "system": instruction,
+            "messages": [user],
+            "max_tokens": 4096,
+            "output_config": {"format": {"type": "json_schema", "schema": schema}},
+        },
+    }
+    # As text, since a model writes the keys in the schema's order.
+    assert json.dumps(
+        {sdk: each.body({}, "P", "127.0.0.1") for sdk, each in PROVIDERS.items()}
+    ) == json.dumps(frozen)
+    item = {"input": "I", "output": "O", "transcript": "T", "expectation": "E", "rubric": "R"}
+    assert render("P\n", item) == (
+        "P\n\n<rubric>\nR\n</rubric>\n\n<input>\nI\n</input>\n\n<transcript>\nT\n</transcript>\n\n"
+        "<output>\nO\n</output>\n\n<expectation>\nE\n</expectation>"
+    )
