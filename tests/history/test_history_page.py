@@ -49,6 +49,7 @@ def test_the_page_holds_outputs_only_when_asked_and_stays_out_of_git(project):
     text = project.read("evals/reports/report.html")
     assert "SECRET" not in text and HOSTILE not in text
     assert text.count("<script") == 2
+    assert "it can span 0 for a step that is real" in text
     gates = re.sub("<[^>]+>", " ", re.search('id="gates".*?</section>', text)[0])
     assert re.search(r"✗ block +core +block if +pass_rate &lt; 70% +60", gates)
     assert re.search(r"not checked +core +block if +any_confirmed_break", gates)

@@ -204,3 +204,10 @@ def test_real_case_files_only_grow(repo, real_data, name):
     after = promote(repo, name, before)
     shared = next((at for at, char in enumerate(before) if char != after[at]), len(before))
     assert after.endswith(before[shared:]) and repo.suite().cases["t1"].given == {"input": "hi"}
+
+
+def test_a_case_keeps_its_fixtures_and_its_known_failure(project):
+    more = {"fixtures": ["a.txt"], "known_failure": {"reason": "open bug", "until": "2099-01-01"}}
+    project.write("evals/fixtures/a.txt", "x")
+    text = promote(project, "a.jsonl", "", TRACE | more | {"checks": [{"contains": "H"}]})
+    assert json.loads(text).items() >= more.items()

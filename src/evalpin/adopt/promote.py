@@ -41,7 +41,9 @@ _CASE = (
     "turns",
     "expectation",
     "judges",
+    "fixtures",
     "checks",
+    "known_failure",
 )
 _LABEL = (
     "id",

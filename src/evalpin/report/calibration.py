@@ -114,7 +114,8 @@ def _judge_document(result: Calibration, check: bool, most: int | None) -> Docum
     if most and any(len(names) > most for _, names in lists):
         document.append(Paragraph("For every example, add `--all`.", "dim"))
     if result.ungraded and not check:
-        document.append(Paragraph("Run the same command again: it asks only about those without a verdict."))
+        again = "Run the same command again: it asks only about those without a verdict."
+        document.append(Paragraph(f"{again} If one never gets any, mend the judge or remove that label."))
     elif result.entries and not check:
         done = "wrote" if result.written else "unchanged:"
         document.append(Paragraph(Span(f"{done} {evidence_path(result.name)}", "dim")))

@@ -49,5 +49,14 @@ def online_document(result: OnlineResult, offline: Comparison, path: str) -> Doc
         Table(("", "control", "candidate", "difference", "95% interval", ""), rows, "lrrrrl"),
         Bullets([_arm("control", result["control"]), _arm("candidate", result["candidate"])]),
         *(Paragraph(text, "warn") for text in warnings),
-        Paragraph([Span(f"Commit {path} for the release gate.", "dim")]),
+        Paragraph(
+            [
+                Span(
+                    f"Commit {path} for the release gate."
+                    if result["verdict"] == "won"
+                    else f"Wrote {path}; only a win clears a release.",
+                    "dim",
+                )
+            ]
+        ),
     ]

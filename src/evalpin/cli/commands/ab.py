@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from evalpin.analysis.compare import compare, runs_to_compare
@@ -37,6 +38,9 @@ def command(
     if lower_is_better and not metric:
         raise EvalpinError("--lower-is-better needs a metric", hint="add --metric COLUMN")
     project = open_project()
+    for traffic in (control, candidate):
+        # Before any offline run is paid for.
+        Path(traffic).stat()
     with working(jobs) as controls:
         a, b = runs_to_compare(project, (base, run), controls)
         offline = compare(project, a, b, controls)

@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from evalpin import __version__
+from evalpin.analysis.attribution import changed_parts
 from evalpin.analysis.compare_pairs import pair_runs
 from evalpin.analysis.summary import summarise
 from evalpin.report.attribution import headline
@@ -112,6 +113,10 @@ def _moves(contents: Contents) -> Content:
         note(headline(result), "lead"),
         sides,
         waterfall(result),
+        note(
+            "“Against noise” asks whether running these same cases again could give such a step. The interval asks "
+            "whether it would hold on other cases like them, so it can span 0 for a step that is real."
+        ),
         (note(text, "caution") for text in notes),
     ]
 
@@ -156,9 +161,7 @@ def _flips(contents: Contents, rows: list[dict[str, Any]]) -> Content:
     notes = [note(f"Cases left out: {left_out}.")] * bool(left_out)
     if not rows:
         return [note("No case flipped or did worse.", ""), notes]
-    if contents.attribution is None and any(
-        a["pins"][part] != b["pins"][part] for part in ("judges", "rubrics")
-    ):
+    if contents.attribution is None and {"judges", "rubrics"} & set(changed_parts(a, b)):
         notes.insert(
             0, note("The judges or rubrics changed too, so a flip may not be the agent's.", "caution")
         )
