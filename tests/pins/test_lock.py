@@ -173,3 +173,22 @@ def test_a_suite_spread_over_processes_has_the_same_pin_and_first_fault(repo):
     for number in range(4):
         repo.replace(f"evals/cases/core/{number}.jsonl", '"id"', '"name"' if number == 0 else '"input"')
     assert "core/1.jsonl:1: " in repo.evalpin("lock", status=2).stderr
+
+
+def test_a_listing_keeps_neighbouring_names_apart(repo):
+    for path in (
+        "evals/a",
+        "evals/a.b/x",
+        "evals/a-b",
+        "evals/ab/x",
+        "evals/b/x",
+        "evals/b/y/z",
+        "evals/b0",
+        "evals/b.txt",
+    ):
+        repo.write(path, "")
+    snapshot = repo.suite().snapshot
+    assert (snapshot.paths("evals/a"), snapshot.paths("evals/b")) == (
+        ["evals/a"],
+        ["evals/b/x", "evals/b/y/z"],
+    )

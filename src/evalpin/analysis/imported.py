@@ -32,6 +32,8 @@ def record_file(
         remember_output(project, shown)
         code = AgentCode(suite)
     notes = threshold_notes(suite, options.threshold) if results.thresholded else []
+    if options.threshold is not None and not results.thresholded:
+        notes.append("The threshold was not used: every result has a verdict of its own.")
     if at is None:
         require_fresh(code, results, file)
     elif results.commit and not (project.repository.find("HEAD" if at == "." else at) or "").startswith(

@@ -4,8 +4,9 @@ import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from hashlib import sha256
+from hashlib import sha1, sha256
 from typing import TypeVar
 
 from evalpin.errors import EvalpinError
@@ -44,10 +45,14 @@ class Snapshot(ABC):
             )
             if wider is None:
                 found = sorted(set(self._list(under)))
-                if any(mark in "\n".join(found) for mark in ("__", ".pyc", ".DS_", ".db", "-tmp", ".ipynb_")):
+                joined = "\n".join(found)
+                if any(mark in joined for mark in ("__", ".pyc", ".DS_", ".db", "-tmp", ".ipynb_")):
                     found = [path for path in found if not re.search(_LITTER, path)]
             else:
-                found = [path for path in self._listed[wider] if path.startswith(folder) or path == under]
+                # In sorted order, what is below a folder stands together; `0` is the character after `/`.
+                known = self._listed[wider]
+                found = known[bisect_left(known, under) : bisect_right(known, under)]
+                found += known[bisect_left(known, folder) : bisect_left(known, under + "0")]
             self._listed[under] = found
         return self._listed[under]
 
@@ -124,13 +129,26 @@ class Snapshot(ABC):
         if not self.has(path):
             return None
         self.check_sizes([path])
-        key = f"{parse.__module__}.{parse.__qualname__}:{self.key(path)}"
-        return self.project.cache.memo(key, lambda: parse(self.text(path), path))
+        return self.project.cache.memo(
+            parsed_key(parse, self.key(path)), lambda: parse(self.text(path), path)
+        )
 
     def fingerprint(self, paths: Iterable[str]) -> str:
         """One key for these files' names and content."""
         keys = self.keys(paths)
         return sha256("\0".join([*keys, *keys.values()]).encode(errors="surrogateescape")).hexdigest()
+
+
+def blob_id(size: int, chunks: Iterable[bytes]) -> str:
+    """Git's id for these bytes, so that a file on disk and the same file in a commit share cache entries."""
+    digest = sha1(b"blob %d\0" % size, usedforsecurity=False)
+    for chunk in chunks:
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def parsed_key(parse: Callable[[str, str], object], key: str) -> str:
+    return f"{parse.__module__}.{parse.__qualname__}:{key}"
 
 
 def glob_base(pattern: str) -> str:

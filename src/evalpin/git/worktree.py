@@ -10,7 +10,7 @@ from evalpin.errors import EvalpinError
 from evalpin.files.text import check_size
 from evalpin.git.project import EVALS, Project
 from evalpin.git.repository import CHUNK, run_git, split_paths
-from evalpin.git.snapshot import LINK, SUBMODULE, Snapshot
+from evalpin.git.snapshot import LINK, SUBMODULE, Snapshot, blob_id
 
 # Mode, size, change times and inode. An edit that restores the modification time still moves ctime.
 Stamp = tuple[int, int, int, int, int]
@@ -103,10 +103,7 @@ class WorkTree(Snapshot):
 
     def _hash(self, path: str, chunks: Iterable[bytes]) -> str:
         mode, size = self._stamps[path][:2]
-        digest = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
-        for chunk in chunks:
-            digest.update(chunk)
-        return (LINK if stat.S_ISLNK(mode) else "") + digest.hexdigest()
+        return (LINK if stat.S_ISLNK(mode) else "") + blob_id(size, chunks)
 
     def _submodule(self, path: str) -> str:
         folder = self.project.root / path

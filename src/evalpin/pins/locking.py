@@ -9,6 +9,7 @@ from evalpin.files.text import conflicted, decode
 from evalpin.files.write import write_whole
 from evalpin.git.project import Project
 from evalpin.git.repository import run_git, split_paths
+from evalpin.git.snapshot import blob_id, parsed_key
 from evalpin.pins.lock import LOCK, Lock, LockedJudge, file_entry, parse_lock, read_lock
 from evalpin.pins.suite import Suite
 from evalpin.suite.layout import CASE_SUFFIXES, CASES
@@ -74,7 +75,9 @@ def lock_suite(suite: Suite) -> Locked:
     if lock != present:
         import tomli_w
 
-        write_whole(suite.project.inside(LOCK), _HEADER + tomli_w.dumps(lock))
+        data = (_HEADER + tomli_w.dumps(lock)).encode()
+        write_whole(suite.project.inside(LOCK), data)
+        suite.project.cache.put({_cache_key(data): lock})
     return Locked(lock, lock != present)
 
 
@@ -114,11 +117,16 @@ def _parents(project: Project) -> list[Lock]:
 
 
 def _committed(project: Project, data: bytes) -> list[Lock]:
-    from hashlib import sha256
+    text = decode(data, LOCK)
+    try:
+        return [project.cache.memo(_cache_key(data), lambda: parse_lock(text, LOCK))]
+    except EvalpinError:
+        return _sides(text)
 
-    return project.cache.memo(
-        f"committed-lock:{sha256(data).hexdigest()}", lambda: _sides(decode(data, LOCK))
-    )
+
+def _cache_key(data: bytes) -> str:
+    """Where `read_lock` looks for a lock with these bytes."""
+    return parsed_key(parse_lock, blob_id(len(data), [data]))
 
 
 def _sides(text: str) -> list[Lock]:

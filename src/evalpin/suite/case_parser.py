@@ -1,8 +1,10 @@
 """Written cases, checked and put in canonical form."""
 
+import json
 import posixpath
 import re
 from datetime import date
+from functools import lru_cache
 from hashlib import sha256
 from itertools import islice
 from typing import Any, TypedDict
@@ -32,8 +34,14 @@ class _Structured(TypedDict, total=False):
     known_failure: KnownFailure
 
 
+@lru_cache(4)
+def _fields(settings: str) -> Fields:
+    """Shared between files, since it learns each layout of fields once."""
+    return Fields(json.loads(settings))
+
+
 def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> list[Parsed]:
-    fields = Fields(settings)
+    fields = _fields(canonical(settings))
     cells = path.lower().endswith(".csv")
     cases: list[Parsed] = []
     last, size, repeated = None, 0, 0
