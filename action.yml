@@ -29,7 +29,7 @@ inputs:
 
 outputs:
   status:
-    description: The gate's exit status. 0 passed or warned, 1 blocked, 2 bad input, 3 undecided.
+    description: The gate's exit status, or else that of `verify --base`. 0 passed or warned, 1 blocked, 2 bad input, 3 undecided.
     value: ${{ steps.gate.outputs.status }}
 
 runs:
@@ -70,6 +70,9 @@ runs:
         fi
         status=0
         evalpin gate ${base:+"--base=$base"} --junit evals/reports/junit.xml -- "$EVALPIN_STAGE" || status=$?
+        if [ -n "$base" ]; then
+          evalpin verify "--base=$base" || status=$((status ? status : $?))
+        fi
         echo "status=$status" >> "$GITHUB_OUTPUT"
         evalpin export latest --out evals/reports/run.zip || echo "No run was exported."
         exit "$status"

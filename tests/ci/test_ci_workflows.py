@@ -116,6 +116,28 @@ def test_a_nightly_a_pull_request_and_a_release(start, system, tmp_path):
 
 
 @needs_bash
+@pytest.mark.parametrize("system", ["github", "gitlab", "action"])
+def test_a_weakening_fails_the_pull_request_until_it_is_approved(start, system):
+    team, host = start(system.replace("action", "github"))
+    inputs = {"working-directory": "apps/refunds", "install": "false", "nightly-workflow": ""}
+
+    def job():
+        team.change("lax", "lax", "text.upper()")
+        team.push()
+        given = ("evalpin-apps-refunds-pull-request", "lax", "pull_request")
+        return (
+            host.gitlab(*given) if system == "gitlab" else host.github(*given, system == "action" and inputs)
+        )
+
+    team.project.replace(CASES, ', "critical": true', "")
+    team.project.replace(CASES, '"id": "c1"', '"id": "c1", "critical": true')
+    run = job()
+    assert run["status"] == 1 and "WARN on_pull_request" in run["log"] and "junit.xml" in run["files"]
+    team.project.evalpin("approve", "changes", "--base", "main")
+    assert job()["status"] == 0
+
+
+@needs_bash
 def test_the_action_and_which_nightlies_count(start):
     team, host = start("github")
     name = "evalpin-apps-refunds-nightly"

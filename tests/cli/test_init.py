@@ -48,6 +48,22 @@ def test_ci_adds_gates_and_workflows_and_overwrites_nothing(project):
     assert project.read(written[-1]) == "mine"
 
 
+def test_the_first_gates_fit_a_suite_that_has_only_judges(repo):
+    repo.write("evals/cases/golden/a.yaml", "- {id: old, input: x}\n")
+    repo.judge("tone", JUDGE, "Is {{output}} polite?")
+    repo.evalpin("init", "--ci", "github")
+    repo.evalpin("verify")
+
+
+def test_lock_says_when_calibration_is_next(repo):
+    repo.judge("tone", JUDGE, "Is {{output}} polite?")
+    repo.evalpin("init")
+    repo.replace("evals/cases/golden/first.yaml", "Hello", "Hi")
+    assert "calibrate" not in repo.evalpin("lock").stdout
+    repo.replace("evals/judges/tone/prompt.md", "polite", "kind")
+    assert "`evalpin calibrate tone`" in repo.evalpin("lock").stdout
+
+
 def test_an_adoption_can_be_corrected_until_it_is_committed(repo):
     repo.judge("tone", JUDGE, "Is {{output}} polite?")
     repo.evalpin("init")

@@ -8,6 +8,7 @@ from evalpin.gates.approve import approve_changes, approve_rubric
 from evalpin.gates.verify import verify_suite
 
 BAR = step("cases: golden", "block_if: pass_rate < 95%", "block_if: any_critical_case_fails")
+RELEASE = "nightly: {all: {cases: all}}\non_release: {require: nightly_green}\n"
 FOREVER = {"reason": "later", "until": "2999-01-01"}
 
 
@@ -161,6 +162,80 @@ def test_a_change_to_both_agent_and_suite_is_attributed(team):
     effects = team.gate(base=team.base)["attribution"]["effects"]
     assert effects["agent"]["broke"] == ["c5"]
     assert (effects["agent"]["delta"], effects["cases"]["delta"]) == pytest.approx((-0.1, 9 / 11 - 0.9))
+
+
+def test_the_attribution_has_an_edited_judge_that_the_stage_does_not_ask(repo):
+    team = Team(repo).start(BAR, [case(0, critical=True), *map(case, range(1, 10)), case(10, skip=True)])
+    team.judge()
+    base = team.commit()
+    team.agent("unused")
+    team.judge(words="wrong Q0 Q3")
+    team.commit()
+    found = team.gate(base=base)
+    assert found["verdict"] == "pass"
+    effects = found["attribution"]["effects"]
+    assert (effects["judges"]["broke"], effects["judges"]["delta"]) == (["c0", "c3"], pytest.approx(-0.2))
+    assert effects["agent"]["delta"] == 0
+    assert len(team.calls()) == 20, "each agent answers each case once"
+    assert found["attribution"]["calls"] == {"agent": 10, "judge": 20}
+
+
+@pytest.mark.parametrize("name", ["delete a plain case", "swap the check"])
+@pytest.mark.parametrize(("rule", "verdict"), [("any_confirmed_break", "block"), ("real_drop", "undecided")])
+def test_altering_a_case_hides_nothing_from_a_rule_with_a_baseline(repo, name, rule, verdict):
+    team = Team(repo).start(step(f"block_if: {rule}"))
+    DODGES[name][1](team)
+    team.commit()
+    assert team.gate(base=team.base)["verdict"] == "warn"
+    team.agent("q5")
+    team.commit()
+    found = team.gate(base=team.base)
+    assert (found["verdict"], found["steps"]["checks"]["rules"][-1]["cases"]) == (verdict, ["c5"])
+    approve_changes(repo.suite(), team.base)
+    assert team.gate(base=team.base)["verdict"] == "pass"
+
+
+def test_a_check_that_is_a_judge_cannot_be_removed_past_a_rate(repo):
+    repo.judge("sane", "def grade(item):\n    return item['output'] != 'wrong'\n")
+    team = Team(repo).start(step("block_if: pass_rate < 95%"), [case(0, checks=[{"regex": "."}])])
+    team.agent("q0")
+    repo.git("rm", "-r", "evals/judges/sane")
+    team.commit()
+    assert team.gate(base=team.base)["verdict"] == "block"
+
+
+def test_a_rate_that_only_new_cases_lift_over_its_bar_warns(team):
+    team.agent("q5")
+    team.repo.rows("evals/cases/golden/easy.jsonl", list(map(case, range(10, 20))))
+    team.commit()
+    found = team.gate(base=team.base)
+    assert found["verdict"] == "warn"
+    assert "without the cases that the change adds, 90.0% on 10 cases" in found["summary"]
+
+
+def test_other_release_tags_and_a_lower_threshold_are_weakenings(repo):
+    theirs = "[judges.theirs]\ndeterministic = true\nthreshold = 0.8\n"
+    team = Team(repo).start(step("compare_to: last_release", "block_if: real_drop"), settings=theirs)
+    repo.replace("evals/evalpin.toml", "0.8\n", '0.5\n[release]\ntags = "none*"\n')
+    team.commit()
+    pending = {each.kind for each in verify_suite(repo.suite(), base=team.base).base.pending}
+    assert pending >= {"gate_release_tags", "judge_bar_lowered"}
+
+
+def test_recorded_results_without_a_judges_verdicts_warn_and_are_no_error(repo):
+    team = Team(repo).start(step("block_if: pass_rate < 95%"))
+    team.judge()
+    repo.write("evals/evalpin.toml", "")
+    repo.write(GATES, step("block_if: pass_rate < 95%", "warn_if: tone < 90%") + RELEASE)
+    team.commit()
+    assert team.gate("release")["verdict"] == "undecided"
+    rows = repo.rows("../results.jsonl", [{"case": f"c{n}", "passed": True} for n in range(10)])
+    repo.evalpin("record", rows)
+    found = team.gate(run="latest")
+    assert found["verdict"] == "warn" and "no verdict of `tone`" in found["summary"]
+    found = team.gate("release", major=True)
+    assert found["verdict"] == "pass" and "`--major` has no effect" in found["notes"][0]
+    assert "--run latest" in repo.evalpin("gate", "pr", status=2).stderr
 
 
 def test_verify_lists_what_a_change_does_to_the_test(team):

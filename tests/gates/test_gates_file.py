@@ -130,6 +130,9 @@ def test_a_remembered_fit_does_not_outlive_the_case_that_showed_it(repo):
         ("cases: golden", "cases: golden\n    checks: equals", True),
         ("sample: 30", "sample: 3", True),
         ("trials: 5", "trials: 3", True),
+        ("cases: golden", "cases: golden\n    trials: 2", True),
+        ("cases: golden", "cases: golden\n    trials: 5", False),
+        ("trials: 5, ", "", False),
         (", alert: owner", "", True),
         ("last_release", "HEAD", True),
         ("nightly_green, ", "", True),
@@ -146,6 +149,6 @@ def test_a_remembered_fit_does_not_outlive_the_case_that_showed_it(repo):
 )
 def test_what_lowers_the_gates(old, new, lowered):
     assert old in EXAMPLE
-    found = list(lowered_gates(parse_gates(EXAMPLE), parse_gates(EXAMPLE.replace(old, new))))
+    found = list(lowered_gates(parse_gates(EXAMPLE), parse_gates(EXAMPLE.replace(old, new)), (5, 5)))
     assert bool(found) == lowered
     assert all(not words.endswith(": ") for _, words, _ in found)

@@ -29,7 +29,9 @@ _STAGES = {
     "pull-request": _Stage(
         "pull_request:",
         'base=$(git merge-base HEAD "refs/remotes/origin/$GITHUB_BASE_REF")\n'
-        f'evalpin gate on_pull_request --base "$base" {_JUNIT}',
+        f'evalpin gate on_pull_request --base "$base" {_JUNIT} || gate=$?\n'
+        'evalpin verify --base "$base" || verify=$? # fails while a weakening is not approved\n'
+        'exit "${gate:-${verify:-0}}"',
         30,
     ),
     "nightly": _Stage(
@@ -112,20 +114,20 @@ def write_workflows(project: Project, system: System) -> list[Path]:
 def next_steps(project: Project, system: System) -> list[str]:
     """What only the team can do before the workflows run."""
     steps = [
-        "Set the CI variable EVALPIN_SOURCE to evalpin's git URL or wheel, unless your requirements give it."
+        "set the CI variable EVALPIN_SOURCE to evalpin's git URL or wheel, unless your requirements give it"
     ]
     if system == "github":
         return [
             *steps,
-            "Add the agent's and judges' keys as secrets, and name them in each workflow's Gate step.",
+            "add the agent's and judges' keys as secrets, and name them in each workflow's Gate step",
         ]
     jobs, root = f".gitlab/{_name(project)}.yml", project.repository.top / _GITLAB_ROOT
     if root.is_file() and jobs not in decode(root.read_bytes(), _GITLAB_ROOT):
         steps.append(
-            f"Add `- local: {jobs}` under `include:` in {_GITLAB_ROOT}; the jobs use the stage `test`."
+            f"add `- local: {jobs}` under `include:` in {_GITLAB_ROOT}; the jobs use the stage `test`"
         )
     return [
         *steps,
-        "Add a nightly pipeline schedule for the default branch.",
-        "Set EVALPIN_GITLAB_TOKEN (scope read_api), so that every job can reuse the nightlies.",
+        "add a nightly pipeline schedule for the default branch",
+        "set EVALPIN_GITLAB_TOKEN (scope read_api), so that every job can reuse the nightlies",
     ]

@@ -7,12 +7,13 @@ from evalpin.adopt.ci import write_workflows
 from evalpin.adopt.recognise import Proposal, recognise
 from evalpin.calibration.marks import adopt_judges
 from evalpin.files.write import write_whole
+from evalpin.gates.fit import misfits
+from evalpin.gates.stages import GATES, parse_gates
 from evalpin.git.project import Project
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.lock import LOCK, Lock
 from evalpin.pins.locking import lock_suite
 from evalpin.pins.suite import UNTRACED, Suite, untraced_line
-from evalpin.runs.stamp import GATES
 from evalpin.suite.layout import CASES
 from evalpin.suite.settings import CONFIG
 
@@ -61,11 +62,17 @@ def adopt(project: Project, ci: Literal["github", "gitlab"] | None) -> Adoption:
             )
             written.append(UNTRACED)
     if ci:
-        starter(GATES)
+        create(GATES, _first_gates(current()))
         written += map(project.show, write_workflows(project, ci))
     suite = current()
     lock, changed = lock_suite(suite)
     return Adoption(suite, lock, written + [LOCK] * changed, proposal, uncalibrated, len(untraced))
+
+
+def _first_gates(suite: Suite) -> str:
+    """Where no case has a check, the judges must tell a break."""
+    text = (_STARTER / "gates.yml").read_text("utf-8")
+    return text.replace("# judges: all", "judges: all") if misfits(suite, parse_gates(text)) else text
 
 
 def _was_locked(project: Project) -> bool:

@@ -1,6 +1,6 @@
 """A step against its baseline: confirmed breaks, real drops and the changed cases."""
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from evalpin.analysis.compare import Comparison
@@ -8,12 +8,13 @@ from evalpin.analysis.compare_pairs import Move
 from evalpin.errors import EvalpinError, Undecided
 from evalpin.gates.baseline import Baseline, NoBaseline, previous_run
 from evalpin.gates.comparing import compare_step, read_breaks, read_drop
-from evalpin.gates.outcomes import Counted, Reading
+from evalpin.gates.outcomes import Counted, Reading, counted_results, read_failures
 from evalpin.gates.results import Changed, Finding
 from evalpin.gates.review import review_of
 from evalpin.gates.stages import NEED_A_BASELINE, Rule, Verdict, stage_key
 from evalpin.gates.steps import Scoped, compares, score_rule
 from evalpin.gates.wording import rate_words
+from evalpin.pins.drift import listed
 from evalpin.runner.bench import Controls
 from evalpin.runner.limits import Halted
 from evalpin.runs.store import Run
@@ -41,15 +42,18 @@ class Against:
     @cached_property
     def baseline(self) -> Baseline | Undecided:
         """The baseline, or why there is none."""
-        application, record = self.application, self.run.record
+        return self._baseline_for(self.run)
+
+    def _baseline_for(self, run: Run) -> Baseline | Undecided:
+        application, record = self.application, run.record
         base, name = application.terms.base, self.step["compare_to"]
         # Uncommitted work is a change to the commit that it was made on.
         revision = base.name if base else record["commit"] if record["uncommitted"] else None
         try:
             if name:
-                return Baseline(application.today, name, self.run, before_head=application.releasing)
+                return Baseline(application.today, name, run, before_head=application.releasing)
             if revision:
-                return Baseline(application.today, revision, self.run, revision=True)
+                return Baseline(application.today, revision, run, revision=True)
         except Undecided as error:
             return error
         except EvalpinError as error:
@@ -82,7 +86,7 @@ class Against:
 
     def findings(self, reports: bool) -> list[Finding]:
         rules = [
-            (rule, self._own(cases))
+            (rule, cases)
             for rule, cases in self.scoped.rules
             if rule["kind"] in NEED_A_BASELINE and (reports or rule["level"] == "block")
         ]
@@ -108,18 +112,39 @@ class Against:
             )
         if not isinstance(self.baseline, Baseline):
             return self._unknown(rule, self.baseline)
-        read = partial(read_breaks, self.baseline, trials=self.step["trials"], controls=self.controls)
         try:
-            return self.application.finding(self.step, rule, cases, read)
+            return self.application.finding(self.step, rule, cases, self._breaks)
         except EvalpinError as error:
             return self._unknown(rule, error)
+
+    def _breaks(self, cases: Counted) -> Reading:
+        """A held case counts in the base's form, so that deleting or editing it hides no break."""
+        own, made = self._own(cases), self.application.held_record
+        held = {name: graders for name, graders in cases.items() if name not in own}
+        sides = [(self.baseline, own)]
+        lacking, broke = list(held), list[str]()
+        if held and made:
+            lacking = []
+            sides.append((self._baseline_for(Run(self.run.path, made)), held))
+        for baseline, part in sides:
+            if not isinstance(baseline, Baseline):
+                raise baseline
+            found = read_breaks(baseline, part, self.step["trials"], self.controls)
+            lacking, broke = lacking + found.lacking, broke + found.failing
+        return Reading(True if broke else None if lacking else False, len(cases), broke, lacking)
 
     def _drop(self, rule: Rule, cases: Counted, old: Run) -> Finding:
         moves: list[tuple[Reading, Move | None]] = []
 
         def read(part: Counted) -> Reading:
-            moves.append(read_drop(old, self.run, part))
-            return moves[-1][0]
+            reading, move = read_drop(old, self.run, self._own(part))
+            held = {name: part[name] for name in part.keys() & self.application.held}
+            # They cannot be paired with the baseline, so one that does not pass may hide a drop.
+            hidden = read_failures(counted_results(self.application.record, held, None))
+            if not reading.fired and (names := sorted({*hidden.failing, *hidden.lacking})):
+                reading = reading._replace(fired=None, lacking=names + reading.lacking)
+            moves.append((reading, move))
+            return reading
 
         finding = self.application.finding(self.step, rule, cases, read)
         (reading, move), name = moves[0], old.record["name"]
@@ -134,7 +159,11 @@ class Against:
         )
         noise = "too few changed trials to tell from noise" if move.delta and move.real is None else noise
         words = f"{rate_words(move.before)} → {rate_words(move.after)} since `{name}` on {reading.cases:,} paired, "
-        words += noise + "; a run is incomplete" * (reading.fired is None)
+        words += noise
+        if held := sorted(self.application.held.intersection(reading.lacking)):
+            words += f"; the change alters {listed(held, 3)}, which may have dropped"
+        elif reading.fired is None:
+            words += "; a run is incomplete"
         hint = (
             f"`evalpin attribute {name} {self.run.record['id']}` says what moved it" if reading.fired else ""
         )

@@ -18,7 +18,7 @@ from evalpin.gates.outcomes import (
     verdict_of,
 )
 from evalpin.gates.results import Applied, Finding, GateResult, StepResult
-from evalpin.gates.stages import NEED_A_BASELINE, Rule, Stage, Step, Verdict, worst
+from evalpin.gates.stages import NEED_A_BASELINE, RATES, Rule, Stage, Step, Verdict, worst
 from evalpin.gates.steps import (
     Facts,
     Panel,
@@ -84,11 +84,13 @@ class Application:
         self.today, self.stage, self.terms, self.run, self.controls = today, stage, terms, run, controls
         own = facts_of(today, run.record)
         self.facts, self.held = under_base(own, terms.base)
-        self.scoped, self.unfit = scope_steps(stage, terms, self.facts, record_panel(run.record))
+        self.panel = record_panel(run.record)
+        self.scoped, self.unfit = scope_steps(stage, terms, self.facts, self.panel)
         self.critical = {name for side in (own, self.facts) for name, case in side.items() if case.critical}
         self.excused = {name for name, case in self.facts.items() if case.excused_until >= day()}
         # The run with the base's form of each held case.
         self.record: Record = run.record
+        self.held_record: Record | None = None
         self.findings: list[Finding] = []
         self.vetoes = Vetoes([], [], [])
         # For a release, a tag on HEAD is the release at hand and not the last one.
@@ -105,7 +107,7 @@ class Application:
             )
         self.vetoes = self._vetoes(self.run)
         self.findings += veto_findings(self.vetoes)
-        held = self._run_held()
+        held = self.held_record = self._run_held()
         wanted = {name for scoped in self.scoped for name in scoped.critical} - self.excused
         if lacking := unseen(self.record, wanted - {each.id for each in self.vetoes.vetoes}, self.facts):
             self.findings.append(unseen_finding(lacking, self._lacking_hint(lacking)))
@@ -195,7 +197,30 @@ class Application:
                 return read_failures(self._crashes(scoped) | results)
             return read_rate(rule, results)
 
-        return self.finding(step, rule, cases, read)
+        finding = self.finding(step, rule, cases, read)
+        if rule["kind"] == "judge" and rule["judge"] in self.panel.silent:
+            hint = f"record results that have a score named `{rule['judge']}`, or remove the rule"
+            message = f"the results have no verdict of `{rule['judge']}`"
+            return finding._replace(message=message, hint=hint, cases=None)
+        if finding.verdict == "pass" and rule["kind"] in RATES and rule["level"] == "block":
+            return self._undiluted(finding, rule, cases, read)
+        return finding
+
+    def _undiluted(
+        self, finding: Finding, rule: Rule, cases: Counted, read: Callable[[Counted], Reading]
+    ) -> Finding:
+        """New cases that pass can lift a rate over its bar while the old ones break."""
+        if not (self.terms.base and self.terms.base.suite):
+            return finding
+        known = self.terms.base.suite.index.digests().keys() - self.excused
+        reading = read({name: graders for name, graders in cases.items() if name in known})
+        if not reading.fired:
+            return finding
+        return finding._replace(
+            verdict="warn",
+            message=f"{finding.message}; without the cases that the change adds, {reading_words(rule, reading)}",
+            cases={name: self._failed_grader(name, cases[name]) for name in reading.failing},
+        )
 
     def _crashes(self, scoped: Scoped) -> dict[str, Graded]:
         """A crash has no structure either, whatever checks the case has."""

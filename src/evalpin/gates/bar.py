@@ -68,7 +68,8 @@ def terms_of(suite: Suite, stage: str, base: Base | None, record: Record | None)
             notes += [f"The run was made before {GATES} had this stage; today's applies."] * bool(record)
         settled = next(present(suite.project, [commit and suite.project.repository.find(commit)]), None)
         lowered = []
-        if settled and (found := gate_alterations(readable_gates(settled) or {}, own.gates if own else {})):
+        committed = (settled and readable_gates(settled)) or {}
+        if settled and (found := gate_alterations(committed, own.gates if own else {}, suite, suite)):
             approved = approvals(snapshot, settled)
             lowered = [each for each in found if each.digest not in approved]
         pending, hint = lowered, f"thresholds are committed before the run: commit {GATES}, then run again"

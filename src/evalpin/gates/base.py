@@ -61,7 +61,9 @@ def open_base(suite: Suite, revision: str) -> Base:
     commit = at_revision(project, revision)
     base = _loaded(commit)
     if base is None:
-        lowered = gate_alterations(readable_gates(commit) or {}, load_gates(suite.snapshot) or {})
+        lowered = gate_alterations(
+            readable_gates(commit) or {}, load_gates(suite.snapshot) or {}, suite, suite
+        )
         return Base(revision, commit, None, None, lowered, approvals(suite.snapshot, commit), [])
     found = alterations(base, suite)
     forked = run_git(project.root, "merge-base", "HEAD", commit.sha).stdout.decode().strip()

@@ -1,6 +1,7 @@
 """One version's agent on another version's suite."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -41,6 +42,7 @@ def cross(
     wanted: Mapping[str, Assignment],
     controls: Controls,
     earlier: Record | None = None,
+    calls: Counter[str] | None = None,
 ) -> Record:
     """A record of the agent of that header on these cases. What its `earlier` run has is not paid for again."""
     project = suite.project
@@ -68,6 +70,8 @@ def cross(
         stored = all(answer_key(w.case.id, w.case.digests.input, n) in ledger for w in work for n in w.trials)
         source = Source(ledger) if stored else Source(ledger, summon(bench), bench.workspace(suite))
         measured = measure(bench, work, source, agent["name"])
+    if calls is not None:
+        calls.update(bench.calls)
     cases |= {
         name: case_result(suite.cases[name], got, omitted[name]) for name, got in measured.cases.items()
     }

@@ -1,6 +1,7 @@
 """Running a stage of gates.yml."""
 
 import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 from evalpin.errors import EvalpinError, Undecided
@@ -8,11 +9,12 @@ from evalpin.gates.applying import Application, scope_steps
 from evalpin.gates.bar import Terms, terms_of, under_base, weakening_findings
 from evalpin.gates.results import Applied, Finding, GateResult
 from evalpin.gates.stages import GATES, LAST_RELEASE, PULL_REQUEST, Stage, find_stage, load_gates, stage_key
-from evalpin.gates.steps import assignments, step_error, suite_facts, suite_panel
+from evalpin.gates.steps import assignments, step_error, suite_facts, suite_panel, suite_trials
 from evalpin.gates.verify import BAD_GATES, Verification, verify_suite
 from evalpin.gates.weakening import Alteration
 from evalpin.git.project import Project
 from evalpin.git.worktree import WorkTree
+from evalpin.pins.agent import AgentCode
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Controls
 from evalpin.runner.limits import Capped, Meter
@@ -134,12 +136,10 @@ class _Gate:
             requirements = Requirements(self.suite, self.stage, self.terms, self.controls)
             self.findings += requirements.check(given, self.launch, major)
             self.nightly = requirements.nightly
-        elif major:
+        if major and self.stage["online_ab"] == "never":
             self.notes.append(f"`--major` has no effect: stage `{self.stage['name']}` has no `online_ab`.")
 
     def _other_agent(self, run: Run) -> bool:
-        from evalpin.pins.agent import AgentCode
-
         return AgentCode(self.suite).code != run.record["agent"]["parts"]["code"]
 
     def cut_short(self, budget: float | None) -> list[Finding]:
@@ -160,14 +160,12 @@ class _Gate:
         return [Finding("budget", "budget", "undecided", message, hint)]
 
     def _plan(self, suite: Suite, stage: Stage, terms: Terms) -> Plan:
-        from evalpin.runner.run import default_trials
-
         own, panel = suite_facts(suite), suite_panel(suite)
         facts, _ = under_base(own, terms.base)
         scoped, _ = scope_steps(stage, terms, facts, panel)
-        trials = default_trials(suite)
+        trials = suite_trials(suite)
         if terms.base and terms.base.suite and any(each.kind == "trials_lowered" for each in terms.pending):
-            trials = default_trials(terms.base.suite)
+            trials = suite_trials(terms.base.suite)
         wanted = assignments(scoped, facts, panel, trials)
         if not (wanted := {name: each for name, each in wanted.items() if name in own}):
             raise Undecided(f"no step of {terms.bar.source} fits the suite any more", terms.hint)
@@ -177,6 +175,11 @@ class _Gate:
     def launch(self, stage: Stage) -> Run:
         from evalpin.analysis.launch import launch
 
+        if not (AgentCode(self.suite).kind or "harness" in self.suite.config):
+            raise EvalpinError(
+                "evals/evalpin.toml does not say how to call the agent, so the stage cannot be run",
+                hint="set `call`, `command` or `url` under [agent], or pass `--run latest` after `evalpin record`",
+            )
         run = launch(self.suite, self._plan(self.suite, stage, self.terms), self.controls)
         if run.record["gates"] != (lines := self.terms.bar.text.split("\n")):
             run.record["gates"] = lines
@@ -188,33 +191,21 @@ class _Gate:
         base = self.terms.base
         if not (base and base.fork and self.applied and stage_key(self.stage["name"]) == PULL_REQUEST):
             return None
-        from evalpin.pins.agent import AgentCode
-
         old, run = base.fork, self.applied.run
         try:
             same_agent = AgentCode(old).code == run.record["agent"]["parts"]["code"]
             if same_agent or old.pins["suite"] == run.record["pins"]["suite"] or not self.applied.complete:
                 return None
-            from evalpin.analysis.attribution import attribute
-            from evalpin.analysis.launch import launch
-            from evalpin.analysis.sides import side_of
+            from evalpin.gates.mixed import attribute_change
 
             old.snapshot.name = base.name if old is base.suite else old.snapshot.name
-            side = side_of(old)
-            if isinstance(side, Suite) and not given:
-                terms = Terms(self.terms.bar._replace(own=False), None, [], "", [])
-                plan = self._plan(old, self.stage, terms)._replace(name=side.snapshot.name, private=True)
-                side = launch(old, plan, self.controls)
-            elif (
-                not run.record["selection"]["pick"] and run.record["cases"].keys() == self.suite.cases.keys()
-            ):
-                # It left out only graders, so a case that the base's run lacks is one that the change added.
-                run = Run(run.path, {**run.record, "selection": {"pick": [], "partial": False}})
-            return attribute(self.suite.project, (side, run), self.controls)
+            terms = Terms(self.terms.bar._replace(own=False), None, [], "", [])
+            plan = None if given else partial(self._plan, stage=self.stage, terms=terms)
+            return attribute_change(old, self.suite, run, plan, self.controls)
         except EvalpinError as error:
             self.notes.append(
                 f"The change touches both agent and suite, and was not attributed: {error.message}. "
-                f"Try `evalpin attribute {base.name} {run.record['id']}`."
+                f"Try `evalpin attribute {base.name} {run.record['id'] if given else '.'}`."
             )
             return None
 

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from evalpin.gates.stages import NEED_A_BASELINE, ONLINE_AB, RATES, Gates, Rule, Stage, Step
+from evalpin.gates.steps import step_trials
 
 _LEVELS = ("show", "warn", "block")
 _SCOPE = ("cases", "sample", "trials", "checks", "judges", "compare_to", "alert", "artifact")
 # A subject, what happened to it in words, and what it became.
 Lowered = tuple[str, str, str]
+# The trials of a step that names none, before and after.
+Defaults = tuple[int, int]
 
 
-def lowered_gates(before: Gates, after: Gates) -> Iterator[Lowered]:
+def lowered_gates(before: Gates, after: Gates, defaults: Defaults) -> Iterator[Lowered]:
     for key, old in before.items():
         title = f"stage `{old['name']}`"
         if (new := after.get(key)) is None:
@@ -24,11 +27,15 @@ def lowered_gates(before: Gates, after: Gates) -> Iterator[Lowered]:
             words = f"{title}: `online_ab` went from `{old['online_ab']}` to `{new['online_ab']}`"
             yield f"{key}/online_ab", words, new["online_ab"]
         for step in old["steps"]:
-            yield from _lowered_step(key, step, new)
+            yield from _lowered_step(key, step, new, defaults)
 
 
-def _lowered_step(key: str, old: Step, stage: Stage) -> Iterator[Lowered]:
-    steps = stage["steps"]
+def _lowered_step(key: str, old: Step, stage: Stage, defaults: Defaults) -> Iterator[Lowered]:
+    steps = [
+        step
+        for step in stage["steps"]
+        if step["trials"] == old["trials"] or step_trials(step, defaults[1]) >= step_trials(old, defaults[0])
+    ]
     lost = [
         rule
         for rule in old["rules"]
@@ -37,7 +44,7 @@ def _lowered_step(key: str, old: Step, stage: Stage) -> Iterator[Lowered]:
     if not lost and any(_covers(old, new, None) for new in steps):
         return
     subject, title = f"{key}/{old['name']}", f"step `{old['name']}` of `{stage['name']}`"
-    new = next((step for step in steps if step["name"] == old["name"]), None)
+    new = next((step for step in stage["steps"] if step["name"] == old["name"]), None)
     if new is None:
         rules = ", ".join(map(_written, lost))
         yield subject, f"{title} was removed from the gates" + f", with {rules}" * bool(rules), ""
@@ -94,8 +101,6 @@ def _covers(old: Step, new: Step, rule: Rule | None) -> bool:
     if old["cases"] != new["cases"] and (diluting or not wider or new["sample"]):
         return False
     if new["sample"] and new["sample"] < (old["sample"] or new["sample"] + 1):
-        return False
-    if old["trials"] != new["trials"] and (new["trials"] or 0) < (old["trials"] or 2):
         return False
     if rule is None:
         alerts = not old["alert"] or new["alert"]

@@ -10,7 +10,15 @@ from evalpin.errors import Undecided
 from evalpin.gates.odds import TOLERATED, Odds, odds_of
 from evalpin.gates.outcomes import Counted, counted_result, without
 from evalpin.gates.stages import GATES, Gates, Rule, Stage, Step, find_stage, load_gates, no_gates
-from evalpin.gates.steps import Scoped, scope_step, score_rule, step_trials, suite_facts, suite_panel
+from evalpin.gates.steps import (
+    Scoped,
+    scope_step,
+    score_rule,
+    step_trials,
+    suite_facts,
+    suite_panel,
+    suite_trials,
+)
 from evalpin.gates.wording import rate_words
 from evalpin.pins.agent import AgentCode
 from evalpin.pins.suite import Suite
@@ -77,7 +85,7 @@ class RuleNoise(NamedTuple):
 class Audit:
     def __init__(self, suite: Suite) -> None:
         self.suite, self.facts, self.panel = suite, suite_facts(suite), suite_panel(suite)
-        self.default_trials = suite.config.get("run", {}).get("trials", 1)
+        self.default_trials = suite_trials(suite)
         self.excused = {name for name, case in self.facts.items() if case.excused_until >= day()}
         self.digests = suite.index.digests()
         self.read = cache(self._read)

@@ -14,6 +14,7 @@ from evalpin.gates.results import Applied, Finding, StepResult
 from evalpin.gates.review import evidence_of
 from evalpin.gates.signoffs import load_signoffs
 from evalpin.gates.stages import NIGHTLY, Stage, Verdict, report_step
+from evalpin.gates.steps import suite_trials
 from evalpin.pins.agent import AgentCode, agent_pin
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Bench, Controls
@@ -54,6 +55,10 @@ class Requirements:
                 Finding(required[0], required[0], "block", message, "leave out `--run`, or name another run")
             ]
         found = self._applied(given) if given else self._recorded()
+        if not (found or self.code.kind or "harness" in self.suite.config):
+            message = "no recorded run of this agent and suite has all the cases and trials of the nightly"
+            hint = "run your tool, then `evalpin record FILE`; `evalpin gate nightly --run latest` shows what it lacks"
+            return [Finding(required[0], required[0], "undecided", message, hint)]
         application, applied = found or self._applied(launch(self.terms.bar.gates[NIGHTLY]))
         self.nightly = applied
         findings = [self._green(applied)] * (GREEN in required)
@@ -68,7 +73,7 @@ class Requirements:
         """A bar that was lowered after the run does not turn it green."""
         terms = self.terms
         stage, then = terms.bar.gates[NIGHTLY], self._ran_under(run.record)
-        if then and any(lowered_gates({NIGHTLY: then}, {NIGHTLY: stage})):
+        if then and any(lowered_gates({NIGHTLY: then}, {NIGHTLY: stage}, (suite_trials(self.suite),) * 2)):
             kept = [
                 {**step, "name": f"{step['name']} (when it ran)", "artifact": None}
                 for step in then["steps"]
@@ -113,7 +118,8 @@ class Requirements:
         verdict: Verdict = "block" if applied.verdict == "block" else "undecided"
         findings = [*applied.findings, *(finding for step in applied.steps for finding in step.findings)]
         lacking = [finding for finding in findings if finding.reading and finding.reading.lacking]
-        cause = next((finding for finding in findings if finding.verdict == verdict), None) or lacking[0]
+        unfit = [finding for step in applied.steps if not step.complete for finding in step.findings]
+        cause = [*(finding for finding in findings if finding.verdict == verdict), *lacking, *unfit][0]
         about = f"`{cause.subject}`: " * (cause.kind == "rule")
         hint = "fix the agent, then run `evalpin gate nightly`" if verdict == "block" else cause.hint
         return Finding(

@@ -36,6 +36,8 @@ class Panel(NamedTuple):
     names: list[str]
     models: set[str]
     critical: set[str]
+    # Those of which another tool's results hold no verdict.
+    silent: frozenset[str] = frozenset()
 
     def judged(self, grader: str) -> bool:
         """Also for the verdicts that another tool gives in the name of one of these judges."""
@@ -53,10 +55,13 @@ def suite_panel(suite: Suite) -> Panel:
 
 def record_panel(record: Record) -> Panel:
     judges = record["judges"]
+    graders = {name for case in record["cases"].values() for name in case["graders"]}
+    foreign = any(name.startswith(IMPORTED) for name in graders)
     return Panel(
         list(judges),
         {name for name, judge in judges.items() if not judge["deterministic"]},
         {name for name, judge in judges.items() if judge["critical"]},
+        frozenset(name for name in judges if foreign and IMPORTED + name not in graders),
     )
 
 
@@ -126,6 +131,8 @@ def counted(step: Step, rule: Rule, case: Facts, panel: Panel) -> list[str]:
     kind = rule["kind"]
     if case.skipped:
         return []
+    if kind == "judge" and rule["judge"] in panel.silent:
+        return [IMPORTED + rule["judge"]]
     if kind == "judge":
         return [name for name in case.graders if name in (JUDGE + rule["judge"], IMPORTED + rule["judge"])]
     if kind == "any_critical_case_fails":
@@ -218,6 +225,10 @@ def unmatched(step: Step, rule: Rule) -> EvalpinError:
         f"none that step `{step['name']}` runs has {lacking}",
         hint=hint,
     )
+
+
+def suite_trials(suite: Suite) -> int:
+    return suite.config.get("run", {}).get("trials", 1)
 
 
 def step_trials(step: Step, default: int) -> int:

@@ -1,5 +1,6 @@
 """What a change does to the test itself."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,8 +8,8 @@ from typing import NamedTuple
 from evalpin.calibration.labels import bars, read_labels
 from evalpin.errors import EvalpinError
 from evalpin.gates.lowering import lowered_gates
-from evalpin.gates.stages import Gates, load_gates
-from evalpin.gates.steps import Facts, suite_facts
+from evalpin.gates.stages import LAST_RELEASE, Gates, load_gates
+from evalpin.gates.steps import Facts, suite_facts, suite_trials
 from evalpin.git.snapshot import Snapshot
 from evalpin.pins.diff import renames
 from evalpin.pins.digests import digest
@@ -51,23 +52,35 @@ def alterations(base: Suite, suite: Suite) -> list[Alteration]:
     picks = {pick for stage in gates.values() for step in stage["steps"] for pick in step["cases"]}
     gated = {f"{kind}:{pick}" for pick in picks for kind in KINDS} | picks
     return [
-        *gate_alterations(gates, load_gates(suite.snapshot) or {}),
+        *gate_alterations(gates, load_gates(suite.snapshot) or {}, base, suite),
         *_trials(base, suite),
+        *_release_tags(base, suite, gates),
         *_cases(base, suite, gated),
         *_judges(base, suite),
         *_rubrics(base, suite),
     ]
 
 
-def gate_alterations(before: Gates, after: Gates) -> list[Alteration]:
-    return [Alteration("gate_lowered", *found) for found in lowered_gates(before, after)]
+def gate_alterations(before: Gates, after: Gates, base: Suite, suite: Suite) -> list[Alteration]:
+    defaults = suite_trials(base), suite_trials(suite)
+    return [Alteration("gate_lowered", *found) for found in lowered_gates(before, after, defaults)]
 
 
 def _trials(base: Suite, suite: Suite) -> Iterator[Alteration]:
-    before, after = (side.config.get("run", {}).get("trials", 1) for side in (base, suite))
+    before, after = suite_trials(base), suite_trials(suite)
     if after < before:
         words = f"the default number of trials went from {before} to {after}"
         yield Alteration("trials_lowered", "trials", words, str(after))
+
+
+def _release_tags(base: Suite, suite: Suite, gates: Gates) -> Iterator[Alteration]:
+    """A pattern that matches no tag leaves nothing to compare with."""
+    before, after = (side.config.get("release", {}).get("tags", "") for side in (base, suite))
+    if before != after and any(
+        step["compare_to"] == LAST_RELEASE for stage in gates.values() for step in stage["steps"]
+    ):
+        words = f"`{LAST_RELEASE}` now means {f'a tag like `{after}`' if after else 'any release tag'}"
+        yield Alteration("gate_release_tags", LAST_RELEASE, words, after)
 
 
 def _cases(base: Suite, suite: Suite, gated: set[str]) -> Iterator[Alteration]:
@@ -153,10 +166,12 @@ def _judges(base: Suite, suite: Suite) -> Iterator[Alteration]:
         now = new[heir].settings if heir in new else None
         guarded: tuple[str, ...] = ()
         if (settings.get("deterministic") or settings.get("critical")) and pins[0][name] != pins[1].get(heir):
+            # A check that is gone is lost to every case that had it.
+            every = now is None and settings.get("deterministic")
             guarded = tuple(
                 case
                 for case, facts in suite_facts(base).items()
-                if facts.critical and not facts.skipped and JUDGE + name in facts.graders
+                if (facts.critical or every) and not facts.skipped and JUDGE + name in facts.graders
             )
         if now is None:
             yield Alteration("judge_removed", name, f"{title} was removed", holds=guarded)
@@ -168,6 +183,9 @@ def _judges(base: Suite, suite: Suite) -> Iterator[Alteration]:
             yield Alteration("judge_edited", name, words, pins[1][heir], bool(held), held)
         if settings.get("critical") and not now.get("critical"):
             yield Alteration("judge_not_critical", name, f"{title} can no longer veto")
+        if _lower(settings.get("threshold", {}), threshold := now.get("threshold", {})):
+            words = f"{title} has a lower `threshold`"
+            yield Alteration("judge_bar_lowered", f"{name}/threshold", words, repr(threshold))
         if settings.get("deterministic"):
             continue
         if now.get("deterministic"):
@@ -181,6 +199,11 @@ def _judges(base: Suite, suite: Suite) -> Iterator[Alteration]:
                 yield Alteration("judge_bar_lowered", f"{name}/{bar}", words, f"{after:g}")
         yield from _labels(base, suite, name, heir)
         yield from _standing(base, suite, name, heir)
+
+
+def _lower(before: float | dict[str, float], after: float | dict[str, float]) -> bool:
+    old, new = (each if isinstance(each, dict) else {"": each} for each in (before, after))
+    return any(new.get(scorer, new.get("", -math.inf)) < bar for scorer, bar in old.items())
 
 
 def _standing(base: Suite, suite: Suite, name: str, heir: str) -> Iterator[Alteration]:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from evalpin.gates.verify import Verification
-from evalpin.pins.drift import Changes
+from evalpin.pins.drift import Changes, Problem
 from evalpin.pins.lock import Lock
 from evalpin.report.counts import count
 from evalpin.report.document import Bullets, Document, Heading, Paragraph, Span, Table, Text
@@ -30,7 +30,8 @@ def lock_json(lock: Lock) -> dict[str, Any]:
     }
 
 
-def lock_document(lock: Lock, written: bool, changed: dict[str, Changes]) -> Document:
+def lock_document(lock: Lock, written: bool, changed: dict[str, Changes], waiting: list[Problem]) -> Document:
+    """`waiting` holds the judges that need calibration next."""
     pins = lock["pins"]
     document: Document = [
         Paragraph(
@@ -42,7 +43,12 @@ def lock_document(lock: Lock, written: bool, changed: dict[str, Changes]) -> Doc
         ),
     ]
     rows = [(part, found.words()) for part, found in changed.items() if found]
-    return document + ([Table(("part", "change"), rows, "ll", headed=False)] if rows else [])
+    if rows:
+        document.append(Table(("part", "change"), rows, "ll", headed=False))
+    return document + [
+        Paragraph([Span("next:", "bold"), f" {each.message}; {each.hint.replace(' && evalpin lock', '')}"])
+        for each in waiting
+    ]
 
 
 def verification_json(found: Verification) -> dict[str, Any]:

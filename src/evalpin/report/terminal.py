@@ -20,7 +20,8 @@ from evalpin.report.document import (
 )
 
 _CODES = {"bold": "1", "dim": "2", "good": "32", "bad": "31", "warn": "33"}
-_NARROWEST_COLUMN = 24
+# With less room than this, a last cell that does not fit goes under its row.
+_NARROWEST_COLUMN = 44
 
 
 def to_terminal(document: Document, width: int, colour: bool) -> str:
@@ -106,7 +107,7 @@ class _Page:
             for at, cell in enumerate(row):
                 gap = " " * (widths[at] - size[at])
                 if at == len(row) - 1 and table.align[at] == "l":
-                    cramped = self.width - used < min(size[at], _NARROWEST_COLUMN)
+                    cramped = max(self.width - used, 0) < min(size[at], _NARROWEST_COLUMN)
                     if cramped:
                         yield line
                     yield from self._wrap(

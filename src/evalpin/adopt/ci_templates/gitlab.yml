@@ -30,7 +30,10 @@
   script:
     # The first is set only where the pipeline runs on the result of the merge.
     - base="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
-    - evalpin gate on_pull_request --base "$base" --junit evals/reports/junit.xml
+    - evalpin gate on_pull_request --base "$base" --junit evals/reports/junit.xml || gate=$?
+    # This fails while a weakening is not approved.
+    - evalpin verify --base "$base" || verify=$?
+    - exit "${gate:-${verify:-0}}"
 
 # Add a schedule for the default branch under Build > Pipeline schedules.
 %{name}-nightly:

@@ -4,9 +4,11 @@ from evalpin.adopt.ci import next_steps
 from evalpin.adopt.first_day import Adoption, adopt
 from evalpin.cli.output import emit
 from evalpin.cli.parameters import AsJson, Option
+from evalpin.git.hooks import hook_setup
 from evalpin.git.project import Project, start_folder
 from evalpin.pins.agent import AgentCode
 from evalpin.pins.drift import listed
+from evalpin.pins.lock import LOCK
 from evalpin.report.counts import count
 from evalpin.report.document import Bullets, Code, Document, Heading, Paragraph, Span
 from evalpin.report.pins import lock_document, lock_json
@@ -42,7 +44,7 @@ def _json(done: Adoption) -> dict[str, Any]:
 
 
 def _document(done: Adoption, ci: Literal["github", "gitlab"] | None) -> Document:
-    document = lock_document(done.lock, bool(done.written), {})[:1]
+    document = lock_document(done.lock, LOCK in done.written, {}, [])[:1]
     if done.written:
         document += [Heading("Wrote"), Bullets([Span(path) for path in done.written])]
     if done.proposal:
@@ -60,10 +62,13 @@ def _document(done: Adoption, ci: Literal["github", "gitlab"] | None) -> Documen
                 f"Excused from a trace_id: {count(done.untraced, 'existing case')}. New golden cases need one."
             )
         )
-    steps = [
-        "`evalpin hooks install`, then commit these files",
-        "`evalpin run`; after a change, run again and `evalpin attribute`",
-    ]
+    steps = ["`evalpin hooks install`"] * (not hook_setup(done.suite.project.repository).active)
+    steps += ["commit these files"] * bool(done.written)
+    steps.append(
+        "on a branch, try the gate: `evalpin gate on_pull_request --base main`"
+        if ci
+        else "`evalpin run`; after a change, run again and `evalpin attribute`"
+    )
     if not AgentCode(done.suite).kind and "harness" not in done.suite.config:
         steps.insert(0, "say how to call the agent in evals/evalpin.toml")
     steps += next_steps(done.suite.project, ci) if ci else []

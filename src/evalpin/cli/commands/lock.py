@@ -1,5 +1,6 @@
 from typing import Annotated
 
+from evalpin.calibration.standing import calibration_problems
 from evalpin.cli.output import emit
 from evalpin.cli.parameters import AsJson, Option
 from evalpin.gates.verify import Verification
@@ -25,8 +26,10 @@ def command(
     from evalpin.pins.locking import lock_suite
 
     lock, written = lock_suite(suite)
+    graders_changed = drift.parts.get("judges") or drift.parts.get("rubrics")
+    waiting = calibration_problems(suite) if graders_changed else []
     emit(
-        lambda: lock_document(lock, written, drift.parts),
+        lambda: lock_document(lock, written, drift.parts, waiting),
         lambda: lock_json(lock) | {"written": written},
         as_json,
     )
