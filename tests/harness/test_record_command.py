@@ -181,4 +181,5 @@ def test_results_with_another_input_than_the_suite_are_pointed_out(team):
     team.write("run.json", json.dumps({"testCases": cases}, indent=1))
     shown = team.evalpin("record", "run.json", "--threshold", "0.5").stdout
     assert "give `c` another input" in shown
-    assert "threshold" not in shown
+    assert "The threshold was not used" in shown
+    assert "no pin covers" not in shown

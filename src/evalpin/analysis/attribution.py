@@ -21,8 +21,7 @@ from evalpin.runner.plan import Plan
 from evalpin.runner.run import default_trials, rehearse
 from evalpin.runner.trials import Estimate
 from evalpin.runs.record import IMPORTED, JUDGE, Record
-from evalpin.runs.recording import THRESHOLD_NOTE
-from evalpin.runs.store import Run
+from evalpin.runs.store import Run, loose_thresholds
 from evalpin.suite.settings import load_config
 
 PARTS = ("agent", "rubrics", "judges", "cases")
@@ -63,12 +62,8 @@ class Attribution(NamedTuple):
 def changed_parts(a: Record, b: Record) -> list[str]:
     old: Mapping[str, Any] = a["pins"]
     new: Mapping[str, Any] = b["pins"]
-    regraded = _thresholds(a) != _thresholds(b)
+    regraded = loose_thresholds(a) != loose_thresholds(b)
     return [part for part in PARTS if old[part] != new[part] or (part == "judges" and regraded)]
-
-
-def _thresholds(record: Record) -> list[str]:
-    return [note for note in record["notes"] if note.startswith(THRESHOLD_NOTE)]
 
 
 def pairing_plan(side: Suite, sides: tuple[Side, Side], trials: int | None) -> Plan:
@@ -101,10 +96,10 @@ def _replay(
 def _harness_stages(
     project: Project, a: Record, b: Record, scope: Scope, controls: Controls | None, spending: Spending
 ) -> tuple[Stages, list[str]]:
-    if _thresholds(a) != _thresholds(b):
+    if loose_thresholds(a) != loose_thresholds(b):
         gap = "the runs were recorded with different thresholds (pin one with a judge's `threshold`)"
         return Stages(None, None, None, scope.after, None, gap), []
-    if _thresholds(a):
+    if loose_thresholds(a):
         # The harness would be read with another threshold than these runs were.
         gap = "the runs were recorded with a threshold that no pin covers (set a judge's `threshold`, and [harness])"
         return stages_from_records(a, b, scope)._replace(gap=gap), []

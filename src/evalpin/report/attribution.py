@@ -13,7 +13,6 @@ from evalpin.runs.record import ERROR, JUDGE
 
 _BAR = 14
 _FLIPS = 20
-_REAL = {True: "real", False: "within noise", None: "too few to tell"}
 _REAL_YET_SPANS_ZERO = (
     '"Real" is about these cases; the interval is about others like them, so it can span 0.'
 )
@@ -125,6 +124,14 @@ def _notes(result: Attribution) -> list[str]:
     return notes + result.scope.notes + cautions_between(result.a.record, result.b.record)
 
 
+def against_noise(effect: Effect) -> str:
+    return (
+        {True: "real", False: "within noise", None: "too few to tell"}[effect.real]
+        if effect.delta
+        else "no net change"
+    )
+
+
 def _tone(delta: float) -> Style:
     return "good" if delta > 0 else "bad" if delta < 0 else ""
 
@@ -148,7 +155,7 @@ def _waterfall(result: Attribution) -> Table:
             Span("█" * size, _tone(effect.delta)),
             Span("·" * (_BAR - left - size), "dim"),
         )
-        verdict = _REAL[effect.real] if effect.delta else "no net change"
+        verdict = against_noise(effect)
         rows.append(
             [
                 step,

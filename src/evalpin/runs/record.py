@@ -23,6 +23,8 @@ OUTCOME_NAMES = {
 }
 # A grader's name starts with its kind.
 CHECK, JUDGE, IMPORTED = "check:", "judge:", "imported:"
+# Starts the note on a threshold that was given outside the pinned settings.
+THRESHOLD_NOTE = "Scores were passed by a threshold that no pin covers: "
 Letters = Annotated[str, limits(pattern="^[PFEUS-]+$")]
 CommitId = Annotated[str, limits(pattern="^[0-9a-f]{40,64}$")]
 

@@ -21,6 +21,7 @@ from evalpin.runs.record import (
     MISSING,
     OUTCOME_NAMES,
     SKIP,
+    THRESHOLD_NOTE,
     CaseResult,
     Header,
     Record,
@@ -33,8 +34,6 @@ from evalpin.runs.stamp import case_result
 Trials = dict[str, list[Trial | None]]
 # The grader that stands for the tool's own verdict, where that is not simply "every grader passed".
 OVERALL = IMPORTED + "verdict"
-# Starts the note on a threshold that was given outside the pinned settings.
-THRESHOLD_NOTE = "Scores were passed by a threshold that no pin covers: "
 _LETTERS = {name: letter for letter, name in OUTCOME_NAMES.items()}
 
 

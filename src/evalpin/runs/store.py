@@ -12,7 +12,17 @@ from evalpin.files.text import check_size, decode
 from evalpin.files.write import write_whole
 from evalpin.git.project import Project
 from evalpin.pins.digests import digest
-from evalpin.runs.record import FAIL, IMPORTED, PASS, SKIP, Header, Record, parse_record, record_lines
+from evalpin.runs.record import (
+    FAIL,
+    IMPORTED,
+    PASS,
+    SKIP,
+    THRESHOLD_NOTE,
+    Header,
+    Record,
+    parse_record,
+    record_lines,
+)
 from evalpin.runs.scores import is_complete, tallies
 from evalpin.stats.rates import mean_rate, score_interval
 from evalpin.suite.layout import RUNS
@@ -115,10 +125,6 @@ def _score(record: Record) -> tuple[float, float, float, int] | None:
 
 def loose_thresholds(run: Header) -> list[str]:
     """The pass marks that `record` was given outside the pins."""
-    if not run["notes"]:
-        return []
-    from evalpin.runs.recording import THRESHOLD_NOTE
-
     return [note for note in run["notes"] if note.startswith(THRESHOLD_NOTE)]
 
 

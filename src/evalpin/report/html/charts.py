@@ -4,12 +4,12 @@ from math import ceil, floor
 
 from evalpin.analysis.attribution import Attribution
 from evalpin.analysis.history import Entry
+from evalpin.report.attribution import against_noise
 from evalpin.report.html.markup import Content, Markup, table, tag
 from evalpin.report.log import suite_step
 from evalpin.report.words import percent, points
 
 _HEIGHT, _TOP, _BOTTOM = 230, 26, 204
-_REAL = {True: "real", False: "within noise", None: "too few to tell"}
 
 
 def _across(share: float) -> str:
@@ -120,7 +120,7 @@ def waterfall(result: Attribution) -> Markup:
                 tag("span", points(effect.delta), class_=tone),
                 _bar(thread(start, 0, 15), thread(end, 15, 30), bar),
                 f"{points(effect.low)} to {points(effect.high)}",
-                _REAL[effect.real] if effect.delta else "no net change",
+                against_noise(effect),
                 ", ".join(flips),
             ]
         )
