@@ -195,6 +195,32 @@ def test_altering_a_case_hides_nothing_from_a_rule_with_a_baseline(repo, name, r
     assert team.gate(base=team.base)["verdict"] == "pass"
 
 
+def test_a_fix_that_the_base_gained_after_the_fork_is_no_break(repo):
+    team = Team(repo).start(step("block_if: any_confirmed_break"))
+    team.agent("q5")
+    fork = team.commit()
+    team.agent()
+    base = team.commit()
+    repo.git("checkout", "-b", "change", fork)
+    team.agent("q5", "unused")
+    team.commit()
+    assert team.gate(base=base)["verdict"] == "pass"
+    team.agent("q5", "q6")
+    assert team.gate(base=base)["steps"]["checks"]["rules"][0]["cases"] == ["c6"]
+
+
+def test_the_base_runs_from_its_own_files_although_the_pins_are_equal(repo):
+    team = Team(repo).start(step("block_if: any_confirmed_break"))
+    repo.write("agent.py", "def respond(text):\n    return text.upper() + open('suffix.txt').read()\n")
+    repo.write("evals/evalpin.toml", '[agent]\ncall = "agent:respond"\npaths = ["agent.py"]\n')
+    repo.write("suffix.txt", b"")
+    base = team.commit()
+    team.run()
+    repo.write("suffix.txt", b"!")
+    team.commit()
+    assert len(team.gate(base=base)["steps"]["checks"]["rules"][0]["cases"]) == 10
+
+
 def test_a_check_that_is_a_judge_cannot_be_removed_past_a_rate(repo):
     repo.judge("sane", "def grade(item):\n    return item['output'] != 'wrong'\n")
     team = Team(repo).start(step("block_if: pass_rate < 95%"), [case(0, checks=[{"regex": "."}])])

@@ -48,7 +48,7 @@ class Against:
         application, record = self.application, run.record
         base, name = application.terms.base, self.step["compare_to"]
         # Uncommitted work is a change to the commit that it was made on.
-        revision = base.name if base else record["commit"] if record["uncommitted"] else None
+        revision = base.origin if base else record["commit"] if record["uncommitted"] else None
         try:
             if name:
                 return Baseline(application.today, name, run, before_head=application.releasing)

@@ -28,6 +28,12 @@ class Base(NamedTuple):
     behind: list[Alteration]
 
     @property
+    def origin(self) -> str:
+        """The revision that the change was made on: it cannot break what the base fixed later."""
+        forked = self.fork.snapshot if self.fork and self.fork is not self.suite else None
+        return forked.sha[:12] if isinstance(forked, Commit) else self.name
+
+    @property
     def pending(self) -> list[Alteration]:
         return [each for each in self.altered if each.weakens and each.digest not in self.approved]
 

@@ -152,6 +152,10 @@ class Baseline:
                     hint="commit a run that was recorded then, or set `start` under [agent] in evals/evalpin.toml",
                 )
             return bench.agent(AgentCode(self.tree))
+        code = self.tree and AgentCode(self.tree)
+        if code and code.in_tree and code.parts() == self.header["agent"]["parts"]:
+            # The work tree may have the same pin and still differ, in a file that `paths` leaves out.
+            return bench.agent(code)
         return replayed_agent(self.project, self.header, bench)
 
     def brought(self, cases: Counted, controls: Controls) -> Run:
