@@ -1,11 +1,11 @@
 """A tree that joins one run's agent with parts of two suites."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from typing import Any
 
 from evalpin.errors import EvalpinError
+from evalpin.git.copies import commit_files
 from evalpin.git.snapshot import Snapshot
 from evalpin.git.stored import Commit
 from evalpin.pins.agent import AgentCode
@@ -14,15 +14,6 @@ from evalpin.pins.suite import Suite
 from evalpin.suite.settings import CONFIG
 
 SUITE_PARTS = ("rubrics", "judges", "cases")
-# Nothing refers to these commits, so git removes them in time.
-_AUTHOR = {
-    f"GIT_{role}_{field}": "evalpin" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")
-}
-_PLAIN_INDEX = [
-    word
-    for setting in ("splitIndex", "sparseCheckout", "fsmonitor", "safecrlf")
-    for word in ("-c", f"core.{setting}=false")
-]
 
 
 class Inseparable(Exception):
@@ -80,19 +71,9 @@ def _commit(origins: Mapping[str, Snapshot], config: dict[str, Any], base: Snaps
     places = {os.fsencode(project.prefix + path): snapshot for path, snapshot in origins.items()}
     blob = repository.text("hash-object", "-w", "--stdin", stdin=tomli_w.dumps(config).encode())
     entries = [b"100644 %b\t%b" % (blob.encode(), os.fsencode(project.prefix + CONFIG))]
-    on_disk = [place for place, snapshot in places.items() if not isinstance(snapshot, Commit)]
+    on_disk = [path for path, snapshot in origins.items() if not isinstance(snapshot, Commit)]
     for commit in {snapshot for snapshot in places.values() if isinstance(snapshot, Commit)}:
         listing = repository.git("ls-tree", "-r", "-z", commit.sha, "--", project.prefix or ".").split(b"\0")
         entries += [entry for entry in listing if places.get(entry.partition(b"\t")[2]) is commit]
-    with tempfile.TemporaryDirectory(prefix="evalpin-") as folder:
-        env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
-        for options, lines in (
-            (("-z", "--index-info"), entries),
-            (("--add", "--replace", "-z", "--stdin"), on_disk),
-        ):
-            stdin = b"".join(line + b"\0" for line in lines)
-            repository.git(*_PLAIN_INDEX, "update-index", *options, stdin=stdin, env=env)
-        tree = repository.text(*_PLAIN_INDEX, "write-tree", env=env)
-    return Commit(
-        project, repository.text("commit-tree", "--no-gpg-sign", "-m", name, tree, env=_AUTHOR), name
-    )
+    # Nothing refers to this commit, so git removes it in time.
+    return Commit(project, commit_files(project, name, on_disk, entries), name)

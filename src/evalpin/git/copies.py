@@ -1,7 +1,7 @@
 """Files into git objects and back out, through a scratch index: the user's own is never touched."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -36,20 +36,35 @@ def _scratch_index(project: Project) -> Iterator[dict[str, str]]:
             path.unlink()
 
 
+def commit_files(
+    project: Project,
+    message: str,
+    on_disk: Iterable[str],
+    entries: Iterable[bytes] = (),
+    parent: str | None = None,
+) -> str:
+    """A commit that nothing refers to: `parent`'s files, then `entries` as `ls-tree` lists them, then files on disk."""
+    repository = project.repository
+    paths = (os.fsencode(project.prefix + path) for path in on_disk)
+    with _scratch_index(project) as env:
+        repository.git(*_WHOLE_INDEX, "read-tree", parent or "--empty", env=env)
+        for options, lines in (
+            (("-z", "--index-info"), entries),
+            (("--add", "--remove", "--replace", "-z", "--stdin"), paths),
+        ):
+            if stdin := b"".join(line + b"\0" for line in lines):
+                repository.git(
+                    *_WHOLE_INDEX, "-c", "core.safecrlf=false", "update-index", *options, stdin=stdin, env=env
+                )
+        tree = repository.text(*_WHOLE_INDEX, "write-tree", env=env)
+    parents = ("-p", parent) if parent else ()
+    return repository.text("commit-tree", "--no-gpg-sign", *parents, "-m", message, tree, env=_AUTHOR)
+
+
 def keep_uncommitted(project: Project, head: str | None, paths: list[str], name: str) -> str:
     """A commit of `head` with these files as they are on disk, kept alive by a private ref."""
-    repository = project.repository
-    with _scratch_index(project) as env:
-        repository.git(*_WHOLE_INDEX, "read-tree", head or "--empty", env=env)
-        listed = b"".join(os.fsencode(project.prefix + path) + b"\0" for path in paths)
-        update = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        repository.git(*_WHOLE_INDEX, "-c", "core.safecrlf=false", *update, stdin=listed, env=env)
-        tree = repository.text(*_WHOLE_INDEX, "write-tree", env=env)
-    parent = ("-p", head) if head else ()
-    commit = repository.text(
-        "commit-tree", "--no-gpg-sign", *parent, "-m", f"Files of {name}", tree, env=_AUTHOR
-    )
-    repository.git("update-ref", PRIVATE_REFS + name, commit)
+    commit = commit_files(project, f"Files of {name}", paths, parent=head)
+    project.repository.git("update-ref", PRIVATE_REFS + name, commit)
     return commit
 
 
