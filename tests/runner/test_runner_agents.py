@@ -1,5 +1,6 @@
 """Python and command agents: what they get, what they may answer, and how they fail."""
 
+import json
 import os
 import py_compile
 import sys
@@ -7,6 +8,8 @@ import sys
 import pytest
 from runner_support import PYTHON, Lab, alive, eventually
 from support import CASES
+
+from evalpin.runner.checker import may_be_long
 
 COMMAND = f'command = [{PYTHON}, "-S", "agent.py"]\n'
 posix = pytest.mark.skipif(sys.platform == "win32", reason="it uses POSIX processes")
@@ -334,3 +337,116 @@ def test_an_error_above_a_long_stack_is_the_one_shown(lab):
     lab.script(r"os.write(2, b'TypeError: x is undefined\n' + b'  at main\n' * 9); os._exit(1)", COMMAND)
     lab.cases("a")
     assert "status 1: TypeError: x is undefined" in lab.repo.evalpin("run").stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("def respond(text): yield text", "is a generator"),
+        ("async def respond(text): yield text", "is a generator"),
+        ("class respond: pass", "is a class"),
+        ("class Bot:\n def reply(self, text): return text\nrespond = Bot.reply", "needs an instance"),
+        ("def respond(): return ''", "must take (input)"),
+        ("def respond(text, *, model): return ''", "`respond(text, model)` must take"),
+    ],
+)
+def test_what_cannot_answer_is_refused_and_not_scored(lab, source, cause):
+    lab.agent(source)
+    lab.cases("a")
+    assert cause in lab.repo.evalpin("run", status=2).stderr
+    assert not lab.records()
+
+
+def test_a_trial_starts_where_the_first_did_and_may_hold_everyday_values(lab):
+    lab.agent("""
+        import decimal, enum, pathlib, uuid
+        Kind = enum.Enum("Kind", {"GIFT": "gift"})
+        def respond(text, ctx=None):
+            os.chdir("evals")
+            print("\\ud83d")
+            given = [decimal.Decimal("1.5"), Kind.GIFT, uuid.UUID(int=0), pathlib.Path("a"), ctx["turn"]]
+            return {"output": given, "raw": object(), "cost": decimal.Decimal("0.25")}
+    """)
+    wanted = [1.5, "gift", "00000000-0000-0000-0000-000000000000", "a", 0]
+    lab.repo.rows(CASES, [{"id": "a", "input": "a", "checks": [{"equals": wanted}]}])
+    assert lab.outcomes("--jobs", 1, "--trials", 2) == {"a": "pass pass"}
+    assert json.loads(lab.records()[0].read_bytes())["usage"]["agent"]["cost"] == 0.5
+
+
+@pytest.mark.parametrize("module", ["json", "types", "time", "src.agent"])
+def test_the_projects_modules_do_not_hide_the_standard_ones(lab, module):
+    lab.repo.write("src/types.py", "")
+    lab.repo.write(
+        module.replace(".", "/") + ".py", "async def respond(text):\n    return {'output': text.upper()}\n"
+    )
+    lab.repo.write("evals/evalpin.toml", f'[agent]\ncall = "{module}:respond"\n')
+    lab.cases("a")
+    assert lab.outcomes() == {"a": "pass"}
+
+
+def test_an_agent_that_loads_only_once_is_told_to_use_one_job(lab):
+    lab.agent("""
+        os.mkdir(os.path.join(os.environ["LOGS"], "held"))
+        def respond(text):
+            time.sleep(0.5)
+            return text.upper()
+    """)
+    lab.numbered(2)
+    assert "--jobs 1" in lab.repo.evalpin("run", status=2).stderr
+
+
+def test_a_check_that_hangs_or_crashes_costs_that_trial_only(lab):
+    lab.agent("def respond(text): return text")
+    nested, tenths = {"regex": "^(a+)+$"}, {"json_schema": {"multipleOf": 0.1}}
+    shaped = {"json_schema": {"pattern": "^a"}}
+    cases = {
+        "hangs": ("a" * 60 + "!", nested),
+        "matches": ("aaa", nested),
+        "differs": ("b", nested),
+        "crashes": ("1e400", tenths),
+        "shaped": ('"b"', shaped),
+    }
+    lab.repo.rows(CASES, [{"id": name, "input": text, "checks": [it]} for name, (text, it) in cases.items()])
+    done = lab.repo.evalpin("run", "--json", status=3)
+    assert json.loads(done.stdout)["outcomes"] == {
+        "hangs": ["ungraded"],
+        "matches": ["pass"],
+        "differs": ["fail"],
+        "crashes": ["ungraded"],
+        "shaped": ["fail"],
+    }
+    assert "correct the check" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("pattern", "length", "long"),
+    [
+        (r"refund of \$\d+", 2000, False),
+        (r"(?i)\b(yes|no)\b", 100_000, False),
+        (r"\d+x", 100_000, True),
+        (r".*.*.*.*x", 200, True),
+        (r"(a|aa)+$", 1, True),
+        (r"(?x)(a+) +$", 1, True),
+        ("a?" * 30 + "a" * 30, 30, True),
+    ],
+)
+def test_only_a_search_that_may_be_long_gets_a_process(pattern, length, long):
+    assert may_be_long("regex", pattern, {"output": "a" * length}) is long
+
+
+def test_a_judges_absurd_cost_does_not_lose_the_record(lab):
+    lab.agent("def respond(text): return text.upper()")
+    lab.judge("tone", "def grade(item): return {'passed': True, 'cost': 1e308}")
+    lab.numbered(2)
+    assert lab.run()["score"] == 1
+
+
+def test_an_internal_error_is_undecided_and_the_run_can_be_resumed(lab):
+    lab.agent("def respond(text):\n    log(text)\n    return text.upper()")
+    lab.numbered(3)
+    broken = "import evalpin.runner.run as run, evalpin.cli.main as cli; run.save_run = lambda *_: 1 / 0; cli.main()"
+    said = lab.repo.call(sys.executable, "-c", broken, "run", status=3).stderr
+    assert "ZeroDivisionError" in said
+    assert "evalpin run --resume" in said
+    assert lab.run("--resume")["score"] == 1
+    assert len(lab.logged()) == 3

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TextIO
 
-from evalpin.errors import EvalpinError
+from evalpin.errors import EvalpinError, Undecided
 
 if TYPE_CHECKING:
     from evalpin.report.document import Document
@@ -71,6 +71,23 @@ def print_error(message: str, hint: str | None, label: str = "error") -> None:
         print(paint("hint:", "bold", colour), defuse(printable(hint)), file=sys.stderr)
 
 
+def _note(fault: BaseException) -> str | None:
+    return next(iter(getattr(fault, "__notes__", ())), None)
+
+
+def _unexpected(fault: Exception) -> Undecided:
+    """Python's own exit status, 1, would read as a finding."""
+    from traceback import extract_tb
+
+    package = os.path.dirname(os.path.dirname(__file__))
+    frame = [each for each in extract_tb(fault.__traceback__) if each.filename.startswith(package)][-1]
+    place = f"{os.path.relpath(frame.filename, package)}:{frame.lineno}"
+    return Undecided(
+        f"internal error in evalpin, {place}: {type(fault).__name__}: {fault}",
+        _note(fault) or "please report it, with the command that you ran",
+    )
+
+
 def guarded(work: Callable[[], int], as_json: bool = False) -> int:
     """Do a command's work, and turn what stops it into a message and an exit status."""
     for stream in (sys.stdout, sys.stderr):
@@ -82,18 +99,18 @@ def guarded(work: Callable[[], int], as_json: bool = False) -> int:
         sys.stdout.flush()
         return status
     except KeyboardInterrupt as interrupt:
-        print_error("interrupted", next(iter(getattr(interrupt, "__notes__", ())), None))
+        print_error("interrupted", _note(interrupt))
         return _INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _BROKEN_PIPE
     except OSError as fault:
         place = f"{fault.filename}: " if fault.filename else ""
-        error = EvalpinError(
-            f"{place}{fault.strerror or fault}", next(iter(getattr(fault, "__notes__", ())), None)
-        )
+        error = EvalpinError(f"{place}{fault.strerror or fault}", _note(fault))
     except EvalpinError as raised:
         error = raised
+    except Exception as fault:
+        error = _unexpected(fault)
     print_error(error.message, error.hint, "undecided" if error.status == 3 else "error")
     if as_json:
         print_json(

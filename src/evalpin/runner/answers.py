@@ -23,6 +23,8 @@ def _finite(text: str) -> float:
 
 _decode = json.JSONDecoder(parse_float=_finite, parse_constant=_finite).decode
 ANSWER_KEYS = ("output", "tool_calls", "messages")
+# Any sum of costs below this is a finite number.
+MOST_COST = 1e15
 
 
 def from_printed(data: bytes, *keys: str) -> Any:
@@ -59,7 +61,7 @@ def read_answer(reply: Any) -> Answer:
         answer["tool_calls"] = [_tool_call(call) for call in calls]
     if messages:
         answer["messages"] = messages
-    if type(reply.get("cost")) in (int, float) and 0 <= reply["cost"] < 1e15:
+    if type(reply.get("cost")) in (int, float) and 0 <= reply["cost"] < MOST_COST:
         answer["cost"] = reply["cost"]
     if reply.get("model"):
         answer["model"] = str(reply["model"])

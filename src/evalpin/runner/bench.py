@@ -13,6 +13,7 @@ from evalpin.git.worktree import WorkTree
 from evalpin.pins.agent import AgentCode
 from evalpin.pins.suite import Suite
 from evalpin.runner.agents import Agent
+from evalpin.runner.checker import Checker
 from evalpin.runner.faults import Again, Secrets, Stopped, Unavailable
 from evalpin.runner.judges import Judge
 from evalpin.runner.limits import Halted, Meter, OutOfTime
@@ -59,6 +60,7 @@ class Bench:
         # The calls made, for `agent` and `judge`.
         self.calls: Counter[str] = Counter()
         self.children = Children()
+        self.check = Checker()
         agent = config.get("agent", {})
         self.secrets = Secrets(re.findall(r"\$\{?(\w+)", " ".join(agent.get("headers", {}).values())))
         self._git_lock = threading.RLock()
@@ -75,6 +77,7 @@ class Bench:
 
     def __exit__(self, fault: object, *_: object) -> None:
         self.close(idle=fault is None)
+        self.check.children.close(idle=fault is None)
 
     def close(self, idle: bool = False) -> None:
         self._halt.set()

@@ -38,6 +38,11 @@ def run_check(kind: str, argument: Any, answer: Answer) -> Failure:
     return _ON_TEXT[kind](argument, text_of(answer["output"]))
 
 
+def run_packed(arguments: tuple[str, Any, Answer]) -> Failure:
+    """For a worker process, which passes one value."""
+    return run_check(*arguments)
+
+
 def _quote(value: Any) -> str:
     text = canonical(value)
     return text if len(text) <= 80 else text[:79] + "…"

@@ -19,15 +19,17 @@ from queue import SimpleQueue
 from typing import IO, Any, cast
 
 from evalpin.errors import EvalpinError, Undecided
+from evalpin.files.text import MAX_BYTES
 from evalpin.runner import worker
 from evalpin.runner.faults import Again, Crashed, Secrets, Stopped, Unavailable
-from evalpin.runner.processes import Children, Place, last_words
+from evalpin.runner.processes import Children, Place, import_roots, last_words
 
 # As a module, unlike a script, the worker loads from its cached bytecode.
 _LAUNCH = (
     "import sys; loader = sys.modules['_frozen_importlib_external'].SourceFileLoader;"
     "__file__ = sys.argv.pop(); exec(loader(__name__, __file__).get_code(__name__))"
 )
+_ONE_PROCESS = "it did load in another process; if only one can hold its port or database, use --jobs 1"
 _IMPORT_SECONDS = 120
 # For a coroutine to report its own time-out.
 _GRACE_SECONDS = 1
@@ -72,7 +74,8 @@ class Worker:
         if kind != "ready":
             cause = {"died": self._cause, "silent": "the import did not finish"}.get(kind, value)
             raise EvalpinError(
-                f"{pool.subject} `{pool.target}` cannot be loaded: {Secrets().hide(cause)}", hint=pool.hint
+                f"{pool.subject} `{pool.target}` cannot be loaded: {Secrets().hide(cause)}",
+                hint=_ONE_PROCESS if pool.loads else pool.hint,
             )
         self.is_async, self.file = value
 
@@ -153,6 +156,8 @@ class Worker:
         pool, number = self.pool, next(self._numbers)
         wait = pool.timeout + _GRACE_SECONDS * self.is_async
         kind, result = self._exchange(number, (number, value, context, pool.timeout), wait)
+        if isinstance(result, str) and len(result) > MAX_BYTES:
+            raise Crashed(f"returned more than {MAX_BYTES >> 20} MiB")
         if kind == "value":
             return result
         if kind == "json":
@@ -181,12 +186,13 @@ class Pool:
         on_import: Callable[[str, bool], None],
     ) -> None:
         """`on_import` hears of each project file that is imported, and whether it holds the function."""
-        self.children, self.place, self.target, self.search = children, place, target, search
+        self.children, self.place, self.target = children, place, target
+        self.search = import_roots(search, target)
         self.timeout, self.subject, self.hint, self._on_import = timeout, subject, hint, on_import
         self.sharing = True
         self.shared: Worker | None = None
         self._idle: list[Worker] = []
-        self._loads = False
+        self.loads = False
         self._fault: EvalpinError | None = None
         self._lock = threading.Lock()
         self.workers: list[Worker] = []
@@ -206,14 +212,14 @@ class Pool:
         with self._lock:
             if self._fault:
                 raise self._fault
-            if self._loads and not (self.sharing and self.shared and not self.shared.alive):
+            if self.loads and not (self.sharing and self.shared and not self.shared.alive):
                 return
             try:
                 first = self._start()
             except EvalpinError as error:
                 self._fault = error
                 raise
-            self._loads = True
+            self.loads = True
             if first.is_async:
                 first.share()
                 self.shared = first

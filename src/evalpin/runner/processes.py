@@ -38,6 +38,16 @@ class Place(NamedTuple):
     original: Path | None
 
 
+def import_roots(folders: list[Path], target: str) -> list[Path]:
+    """Without a src/ that is itself a package, whose `types.py` or `logging/` would hide Python's own."""
+
+    def is_package(folder: Path) -> bool:
+        names = {entry.name.removesuffix(".py") for entry in folder.glob("*")}
+        return re.split("[./:]", target)[0] not in names and not names.isdisjoint(sys.stdlib_module_names)
+
+    return [*folders[:1], *(each for each in folders[1:] if each.name != "src" or not is_package(each))]
+
+
 class Children:
     def __init__(self) -> None:
         self.closed = False

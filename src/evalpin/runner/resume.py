@@ -1,9 +1,13 @@
 """Finding a run to go on with, and checking that it would still measure the same thing."""
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, cast
+
+import jiter
 
 from evalpin.errors import EvalpinError
 from evalpin.git.project import Project
@@ -15,7 +19,7 @@ from evalpin.runner.trials import Alike
 from evalpin.runs.journal import Started, place_of, unfinished
 from evalpin.runs.record import JUDGE, Header, Record
 from evalpin.runs.scores import Graded, is_whole
-from evalpin.runs.store import find_run, list_runs, read_run
+from evalpin.runs.store import find_run, list_runs
 
 NEWEST = "latest"
 RESUMABLE = ("run", "merge")
@@ -34,17 +38,20 @@ def start_of(project: Project, header: Header, plan: Plan, timeout: float | None
 def _stored(plan: Plan) -> dict[str, list[Any]] | None:
     if plan.assignments is None:
         return None
-    return {
-        name: [trials, None if judges is None else sorted(judges)]
-        for name, (trials, judges) in plan.assignments.items()
+    # Cases share these, which counts in a suite of 100,000.
+    lists = {
+        each: [each.trials, None if each.judges is None else sorted(each.judges)]
+        for each in set(plan.assignments.values())
     }
+    return {name: lists[each] for name, each in plan.assignments.items()}
 
 
 def plan_of(started: Started) -> Plan:
     header, stored = started["header"], started["assignments"]
     selection = header["selection"]
+    shared = cache(Assignment)
     assignments = {
-        name: Assignment(trials, None if judges is None else frozenset(judges))
+        name: shared(trials, None if judges is None else frozenset(judges))
         for name, (trials, judges) in (stored or {}).items()
     }
     return Plan(
@@ -63,18 +70,31 @@ def _shard(header: Header) -> tuple[int, int] | None:
     return (shard[0], shard[1]) if shard else None
 
 
-def _from_record(project: Project, record: Record) -> Started:
+def _results(path: Path) -> dict[str, Graded]:
+    """Of a record that was checked. A whole one of 100,000 cases takes 150 MB, which the suite will need."""
+    alike = Alike()
+
+    def shrink(found: dict[str, Any]) -> object:
+        is_case = isinstance(found.get("digests"), list) and "outcomes" in found
+        return alike(found["outcomes"], found["graders"]) if is_case else found
+
+    # The few ids that it keeps from the check lie all over that memory, and hold it.
+    jiter.cache_clear()
+    return cast(dict[str, Graded], json.loads(path.read_bytes(), object_hook=shrink)["cases"])
+
+
+def _from_record(project: Project, recorded: Header, cases: dict[str, Graded]) -> Started:
     """A record says all that its journal did, so it can be finished on another machine."""
     from evalpin.runs.merge import WITHOUT_SHARD
 
-    header = cast(Header, {key: value for key, value in record.items() if key != "cases"})
+    header = cast(Header, {key: value for key, value in recorded.items() if key != "cases"})
     header["notes"] = [note for note in header["notes"] if not note.startswith(WITHOUT_SHARD)]
+    shared = cache(Assignment)
     assignments = {
-        name: Assignment(
-            len(case["outcomes"]),
-            frozenset(judge for judge in record["judges"] if JUDGE + judge not in case.get("omitted", ())),
+        name: shared(
+            len(outcomes), frozenset(judge for judge in header["judges"] if JUDGE + judge in graders)
         )
-        for name, case in record["cases"].items()
+        for name, (outcomes, graders) in cases.items()
     }
     return start_of(project, header, Plan(assignments=assignments), None)
 
@@ -103,8 +123,10 @@ def _open_runs(project: Project, name: str) -> Iterator[Started]:
         if name in (NEWEST, header["id"], header["name"]):
             if header["id"] in journal:
                 yield journal[header["id"]]
-            elif has_gaps(record := read_run(project, records[header["id"]].path).record):
-                yield _from_record(project, record)
+                continue
+            cases = _results(records[header["id"]].path)
+            if not all(is_whole(case.outcomes) for case in cases.values()):
+                yield _from_record(project, header, cases)
 
 
 def find_unfinished(project: Project, plan: Plan) -> Started:
@@ -119,7 +141,7 @@ def find_unfinished(project: Project, plan: Plan) -> Started:
                 f"run `{name}` was made by `{record['source']}`, and only `evalpin run` can be resumed",
                 hint=f"run `evalpin regrade {record['id']}` for missing verdicts, or `evalpin run`",
             )
-        found = list(_open_runs(project, record["id"])) or [_from_record(project, record)]
+        found = list(_open_runs(project, record["id"])) or [_from_record(project, record, _results(run.path))]
     if fitting := [started for started in found if _fits(started["header"], plan)]:
         return fitting[0]
     if found:
@@ -139,12 +161,8 @@ class Recorded(NamedTuple):
 def recorded(project: Project, started: Started) -> Recorded | None:
     """The record that the run has so far."""
     runs = list_runs(project, private=True).runs
-    if not (paths := [run.path for run in runs if run.header["id"] == started["header"]["id"]]):
-        return None
-    cases, alike = read_run(project, paths[-1]).record["cases"], Alike()
-    return Recorded(
-        paths[-1], {name: alike(case["outcomes"], case["graders"]) for name, case in cases.items()}
-    )
+    paths = [run.path for run in runs if run.header["id"] == started["header"]["id"]]
+    return Recorded(paths[-1], _results(paths[-1])) if paths else None
 
 
 def left_off(code: AgentCode, version: str, plan: Plan, trials: int) -> Started | None:

@@ -96,7 +96,8 @@ def run_suite(suite: Suite, plan: Plan, controls: Controls, annotate: Annotate) 
         measured = _measure(bench, schedule, source, plan, version)
         _add_notes(header, suite, agent)
         ledger.release()
-        run = save_run(project, schedule.record(header, measured), plan.private)
+        record = schedule.record(header, measured, last_use=not plan.private and not plan.stage)
+        run = save_run(project, record, plan.private)
         if before and before.path != run.path:
             before.path.unlink()
         if not resume.has_gaps(run.record) or not code.verified:
@@ -128,16 +129,16 @@ def _resumable(project: Project, started: Started, ledger: Ledger) -> Iterator[N
     resumable = header["agent"]["verified"]
     try:
         yield
-    except (KeyboardInterrupt, OSError) as fault:
-        if resumable:
-            fault.add_note(f"finished trials are kept; to go on, run {command}")
-        raise
     except EvalpinError as error:
         if resumable and isinstance(error, EditedMeanwhile):
             error.hint = f"undo the edit and run {command}, or {error.hint}"
         if not isinstance(error, Halted) and not ledger.path.exists():
             # With nothing to lose, it must not stand before an older run that has.
             note_end(project, header["id"])
+        raise
+    except BaseException as fault:
+        if resumable:
+            fault.add_note(f"finished trials are kept; to go on, run {command}")
         raise
 
 

@@ -1,13 +1,14 @@
 """The work that a plan stands for, and the record that comes of it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from evalpin.errors import EvalpinError
 from evalpin.pins.suite import Suite
 from evalpin.runner.judges import Judge
 from evalpin.runner.plan import Assignment, Plan, judges_of, pick_cases, require_runnable, shard_of
 from evalpin.runner.trials import Measured, Work
-from evalpin.runs.record import JUDGE, SKIP, CaseResult, Header, Record, Selection
+from evalpin.runs.record import JUDGE, SKIP, Header, Record, Selection
 from evalpin.runs.scores import Graded
 from evalpin.runs.stamp import case_result
 
@@ -79,11 +80,16 @@ class Schedule:
             "partial": bool(self.omitted) or len(self.work) + len(self.skipped) < len(self.suite.cases),
         }
 
-    def record(self, header: Header, measured: Measured) -> Record:
-        cases = self.suite.cases
+    def record(self, header: Header, measured: Measured, last_use: bool = False) -> Record:
+        """At the suite's `last_use`, each case makes room for its line: both at once are the peak of memory."""
+        cases = list(self.suite.cases.values())[::-1]
+        if last_use:
+            self.work.clear()
+            del self.suite.cases
         skipped = {name: Graded(SKIP * trials, {}) for name, trials in self.skipped.items()}
-        results: dict[str, CaseResult] = {
-            name: case_result(cases[name], measured.cases.get(name) or skipped[name], self.omitted.get(name))
-            for name in sorted([*measured.cases, *skipped])
-        }
+        results: dict[str, Any] = dict.fromkeys(sorted([*measured.cases, *skipped]))
+        while cases:
+            case = cases.pop()
+            if result := measured.cases.get(case.id) or skipped.get(case.id):
+                results[case.id] = case_result(case, result, self.omitted.get(case.id))
         return {**header, "usage": measured.usage, "cases": results}

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from evalpin.files.json_text import canonical
 from evalpin.runner.agents import Agent, inputs_of
-from evalpin.runner.answers import answer_digest
+from evalpin.runner.answers import MOST_COST, answer_digest
 from evalpin.runner.bench import Bench
-from evalpin.runner.checks import named_checks, run_check
-from evalpin.runner.faults import Unavailable
+from evalpin.runner.checks import named_checks
+from evalpin.runner.faults import Crashed, Unavailable
 from evalpin.runner.judges import Judge
 from evalpin.runner.limits import Capped
 from evalpin.runner.workspace import Workspace
@@ -173,9 +173,15 @@ class _Trials:
         answer = self._answer(case.work.case, trial, key)
         if answer is None or "error" in answer:
             return MISSING if answer is None else ERROR, [MISSING] * len(case.graders)
-        letters = [self._note(key, name, run_check(*check, answer)) for name, check in case.checks.items()]
+        letters = [self._check(key, name, check, answer) for name, check in case.checks.items()]
         letters += [self._judge(case, judge, key, answer) for judge in case.work.judges]
         return combine(letters), letters
+
+    def _check(self, key: str, name: str, check: tuple[str, Any], answer: Answer) -> str:
+        try:
+            return self._note(key, name, self.bench.check(*check, answer))
+        except Crashed as crash:
+            return self._note(key, name, f"{crash}; simplify its pattern or schema", UNGRADED)
 
     def _call(self, kind: str, name: str, attempt: Callable[[], T], calls: int = 1) -> T:
         if self.stop:
@@ -236,7 +242,7 @@ class _Trials:
             used = self.usage.setdefault(name, {"calls": 0})
             used["calls"] += calls
             for key in ("seconds", "cost", "input_tokens", "output_tokens"):
-                if key in entry:
+                if key in entry and 0 <= entry[key] < MOST_COST:
                     used[key] = used.get(key, 0) + entry[key]
             if "model" in entry and entry["model"] not in (models := used.get("models", [])):
                 # This is the only text of an answer that reaches the record.

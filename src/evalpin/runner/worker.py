@@ -12,7 +12,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO, Any
 
-_COROUTINE = 0x80
+_STAR_ARGS, _COROUTINE, _GENERATOR = 0x4, 0x80, 0x220
+_ANSWER_KEYS = ("output", "tool_calls", "messages", "cost", "model", "passed", "score", "reason")
 _OUTAGE_STATUS, _REFUSED_STATUS = (429, 502, 503, 504, 529), (401, 403)
 _DISK_FULL = 28
 _LONGEST_ERROR = 20_000
@@ -50,6 +51,24 @@ def _import_from_source(root: str) -> None:
     machinery.SourceFileLoader.get_code = get_code
 
 
+def _module_name(name: str, search: list[str]) -> str:
+    """The name to import a module by. One that is called like a standard module must not take its place."""
+    top = name.partition(".")[0]
+    if top in sys.stdlib_module_names:
+        from importlib.machinery import PathFinder
+
+        spec = PathFinder.find_spec(top, search)
+        if spec and spec.origin:
+            # While the standard one is still the first on the path.
+            for needed in ("asyncio", "inspect", "json"):
+                __import__(needed)
+            if top in sys.modules:
+                package = sys.modules["_project"] = type(sys)("_project")
+                package.__path__ = search
+                return f"_project.{name}"
+    return name
+
+
 class Function:
     def __init__(self, setup: "dict[str, Any]") -> None:
         self.root, self.original = setup["root"], setup["original"]
@@ -60,10 +79,10 @@ class Function:
                 self.root + os.path.abspath(at)[len(self.original) :] if _inside(at, self.original) else at
                 for at in sys.path
             ]
+        name, _, attributes = setup["target"].partition(":")
+        name = _module_name(name.removesuffix(".py").removeprefix("./").replace("/", "."), setup["search"])
         sys.path[:0] = setup["search"]
         _import_from_source(self.root)
-        name, _, attributes = setup["target"].partition(":")
-        name = name.removesuffix(".py").removeprefix("./").replace("/", ".")
         __import__(name)
         self.call: Any = sys.modules[name]
         self.file = getattr(self.call, "__file__", None)
@@ -71,11 +90,22 @@ class Function:
             self.call = getattr(self.call, attribute)
         if not callable(self.call):
             raise TypeError(f"`{attributes}` is not a function")
+        if isinstance(self.call, type):
+            raise TypeError(f"`{attributes}` is a class; name a function, or a method of an instance")
+        if getattr(getattr(self.call, "__code__", None), "co_flags", 0) & _GENERATOR:
+            raise TypeError(f"`{attributes}` is a generator; name a function that returns the whole answer")
         if type(self.call) is type(send) and not hasattr(self.call, "__wrapped__"):
             code = self.call.__code__
             names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
             needed = code.co_argcount - len(self.call.__defaults__ or ())
             self.is_async = bool(code.co_flags & _COROUTINE)
+            unfilled = set(names[code.co_argcount :]) - {*(self.call.__kwdefaults__ or ()), "context", "ctx"}
+            if names[:1] == ["self"]:
+                raise TypeError(
+                    f"`{attributes}` needs an instance; make one in the module and name its method"
+                )
+            if needed > 2 or unfilled or not (code.co_argcount or code.co_flags & _STAR_ARGS):
+                raise TypeError(f"`{attributes}({', '.join(names)})` must take (input) or (input, context)")
         else:
             import inspect
 
@@ -85,12 +115,14 @@ class Function:
                 p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters.values()
             )
             self.is_async = inspect.iscoroutinefunction(self.call)
-        self._context = "name" if "context" in names[1:] else "position" if needed > 1 else None
+        self._keyword = next((name for name in ("context", "ctx") if name in names[1:]), None)
+        self._needs_second = needed > 1
+        self.folder = os.getcwd()
 
     def __call__(self, value: object, context: object) -> "Any":
-        if context is None or self._context is None:
-            return self.call(value)
-        return self.call(value, context=context) if self._context == "name" else self.call(value, context)
+        if context is not None and self._keyword:
+            return self.call(value, **{self._keyword: context})
+        return self.call(value, context) if context is not None and self._needs_second else self.call(value)
 
     def imported(self) -> list[str]:
         """The project's files, in the copy or the original, that were imported since the last time."""
@@ -114,6 +146,16 @@ def _as_json(value: "Any") -> "Any":
         return value.tolist()
     if hasattr(value, "isoformat"):
         return value.isoformat()
+    import decimal
+    import enum
+    import uuid
+
+    if isinstance(value, decimal.Decimal):
+        return float(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, uuid.UUID | os.PathLike):
+        return str(value)
     raise TypeError(f"the answer holds a {type(value).__name__}, which is not JSON")
 
 
@@ -122,6 +164,9 @@ def _returned(value: object) -> tuple[str, object]:
         return "value", value
     import json
 
+    if isinstance(value, dict) and "output" in value:
+        # The rest, such as an SDK's own response, is never read and need not be JSON.
+        value = {key: value[key] for key in _ANSWER_KEYS if key in value}
     return "json", json.dumps(value, default=_as_json, allow_nan=False)
 
 
@@ -171,6 +216,9 @@ def _raised(error: BaseException, root: str) -> tuple[str, object]:
 
 def _leave() -> None:
     """Exit handlers flush traces. Threads that the user's code left running must not hold the process."""
+    if executors := sys.modules.get("concurrent.futures.process"):
+        # The exit handler of multiprocessing would wait for their idle processes.
+        executors._python_exit()
     if atexit := sys.modules.get("atexit"):
         atexit._run_exitfuncs()
     os._exit(0)
@@ -181,6 +229,9 @@ def _serve(function: Function, requests: "IO[bytes]", replies: "IO[bytes]") -> N
     while request := receive(requests):
         number, value, context, _ = request
         try:
+            if not context or not context["turn"]:
+                # Where an earlier trial went must not decide this one.
+                os.chdir(function.folder)
             result = function(value, context)
             if hasattr(result, "__await__"):
                 import asyncio
@@ -243,6 +294,7 @@ def main() -> None:
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(2, 1)
+    sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     if hasattr(os, "register_at_fork"):
         # A forked child that held the pipe would hide this process's death.
         os.register_at_fork(after_in_child=lambda: os.dup2(nothing, replies.fileno(), False))

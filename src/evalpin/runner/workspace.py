@@ -15,7 +15,7 @@ from evalpin.git.worktree import WorkTree
 from evalpin.pins.digests import canonical_bytes
 from evalpin.pins.suite import Suite
 from evalpin.runner.faults import Crashed, Secrets, Unavailable
-from evalpin.runner.processes import Children, Place
+from evalpin.runner.processes import Children, Place, import_roots
 from evalpin.suite.settings import AgentSettings, load_config
 
 _SETUP_SECONDS = 1800
@@ -86,8 +86,7 @@ class Workspace:
             if "site-packages" not in entry and Path(entry).is_relative_to(here.root)
         ]
         search = [
-            root,
-            root / "src",
+            *import_roots([root, root / "src"], self.suite.config.get("agent", {}).get("call", "")),
             *(moved(entry, Place(root, {}, here.root)) for entry in given + editable),
         ]
         place = Place(

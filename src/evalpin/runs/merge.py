@@ -12,7 +12,7 @@ from evalpin.pins.suite import Suite
 from evalpin.runs.ledger import Ledger
 from evalpin.runs.record import CaseResult, Header, Record, Selection, Usage
 from evalpin.runs.stamp import now
-from evalpin.runs.store import Run, save_run
+from evalpin.runs.store import Run, loose_thresholds, save_run
 
 WITHOUT_SHARD = "Merged without shard"
 _OWN = ("run", "regrade", "merge")
@@ -72,6 +72,7 @@ def _require_alike(project: Project, a: Run, b: Run) -> None:
             "numbers of shards": selection["shard"][1] if sharded else None,
             "numbers of trials": record["trials"] if record["source"] in _OWN else None,
             "picks of cases": selection["pick"] if sharded else None,
+            "thresholds": loose_thresholds(record),
             "stages": selection.get("stage"),
             "sources": "run" if record["source"] in _OWN else record["source"],
         }

@@ -12,7 +12,7 @@ from evalpin.pins.suite import Suite
 from evalpin.report.document import Paragraph, Span
 from evalpin.runner.plan import Plan, read_shard
 from evalpin.runner.resume import NEWEST, RESUMABLE, has_gaps
-from evalpin.runs.record import MISSING, UNGRADED
+from evalpin.runs.record import CHECK, MISSING, UNGRADED
 from evalpin.runs.scores import is_complete, outcome_counts
 from evalpin.runs.store import Run
 
@@ -73,7 +73,10 @@ def show_made(project: Project, run: Run, as_json: bool) -> int:
     status = show_run(project, run, as_json)
     if status and has_gaps(record):
         counts = outcome_counts(record)
-        if record["source"] in RESUMABLE and record["agent"]["verified"]:
+        graders = (each for case in record["cases"].values() for each in case["graders"].items())
+        if any(UNGRADED in letters and name.startswith(CHECK) for name, letters in graders):
+            hint = f"correct the check that gave no verdict, then run `evalpin regrade {record['id']}`"
+        elif record["source"] in RESUMABLE and record["agent"]["verified"]:
             hint = f"to finish them, run `evalpin run --resume {record['id']}`"
         else:
             hint = "run `evalpin run`" if counts[MISSING] else f"run `evalpin regrade {record['id']}`"
