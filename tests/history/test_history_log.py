@@ -117,4 +117,4 @@ def test_an_older_run_never_stands_in_for_a_damaged_namesake(project):
 def test_a_failing_row_says_what_the_case_is_about_and_what_failed_it(project):
     project.replace(CASES, '"id": "c1"', '"id": "c1", "description": "A late return"')
     record(project, "a", failing=[1])
-    assert "c1  0/5  A late return — grader passed" in project.evalpin("show").stdout
+    assert "c1  0/5  A late return — grader verdict" in project.evalpin("show").stdout

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from evalpin.adopt.ci import write_workflows
 from evalpin.adopt.recognise import Proposal, recognise
 from evalpin.calibration.marks import adopt_judges
+from evalpin.calibration.standing import evidence_path
 from evalpin.files.write import write_whole
 from evalpin.gates.fit import misfits
 from evalpin.gates.stages import GATES, parse_gates
@@ -55,6 +56,7 @@ def adopt(project: Project, ci: Literal["github", "gitlab"] | None) -> Adoption:
             starter(f"{CASES}/golden/first.yaml")
         suite = current()
         uncalibrated = adopt_judges(suite)
+        written += map(evidence_path, uncalibrated)
         if untraced := [untraced_line(identifier) for identifier, _, _ in suite.untraced()]:
             kept = suite.snapshot.text(UNTRACED).split("\n") if suite.snapshot.has(UNTRACED) else []
             write_whole(

@@ -8,7 +8,14 @@ from evalpin.analysis.flips import Flip
 from evalpin.pins.drift import listed
 from evalpin.report.counts import count
 from evalpin.report.document import Document, Heading, Paragraph, Span, Style, Table, Text
-from evalpin.report.words import cautions_between, grader_name, labels_between, percent, points, share
+from evalpin.report.words import (
+    cautions_between,
+    grader_name,
+    percent,
+    points,
+    runs_between,
+    share,
+)
 from evalpin.runs.record import ERROR, JUDGE
 
 _BAR = 14
@@ -231,7 +238,7 @@ def attribution_document(result: Attribution, everything: bool = False) -> Docum
     a, b = result.a.record, result.b.record
     document: Document = [
         Paragraph(headline(result), "bold"),
-        Paragraph(f"`{a['name']}` → `{b['name']}`: {labels_between(a, b)}", "dim"),
+        Paragraph(runs_between(a, b), "dim"),
         _waterfall(result),
     ]
     if any(

@@ -119,6 +119,10 @@ def _judge_document(result: Calibration, check: bool, most: int | None) -> Docum
     elif result.entries and not check:
         done = "wrote" if result.written else "unchanged:"
         document.append(Paragraph(Span(f"{done} {evidence_path(result.name)}", "dim")))
+    tp, fn, fp, tn = result.confusion
+    if min(tp + fn, fp + tn) < result.bars.min_labels and not result.ungraded:
+        sample = f"`evalpin calibrate {result.name} --sample 60 --from latest`"
+        document.append(Paragraph([Span("next:", "bold"), f" run {sample}, and label the rows that it adds"]))
     return document
 
 

@@ -11,7 +11,14 @@ from evalpin.report.compare_rates import rates_document, rates_json
 from evalpin.report.counts import count
 from evalpin.report.document import Bullets, Document, Heading, Paragraph, Span, Table, Text
 from evalpin.report.run import trouble_words
-from evalpin.report.words import cautions_between, grader_name, labels_between, percent, points, share
+from evalpin.report.words import (
+    cautions_between,
+    grader_name,
+    percent,
+    points,
+    runs_between,
+    share,
+)
 from evalpin.runs.ledger import Ledger, why_not
 from evalpin.runs.record import ERROR, FAIL, OUTCOME_NAMES
 from evalpin.runs.scores import Graded, passes, score
@@ -188,7 +195,7 @@ def compare_document(project: Project, result: Comparison, everything: bool = Fa
     a, b = result.a.record, result.b.record
     document: Document = [
         Heading([Span(headline(result))]),
-        Paragraph(f"`{a['name']}` → `{b['name']}`: {labels_between(a, b)}", "dim"),
+        Paragraph(runs_between(a, b), "dim"),
         *_evidence(result),
         *(Paragraph(note, "warn") for note in _notes(result)),
     ]

@@ -29,6 +29,12 @@ def run_labels(run: Header) -> str:
     return labels_between(run, run)
 
 
+def runs_between(a: Header, b: Header) -> str:
+    """Both runs by name, or by id where the name is the same, and their labels."""
+    old, new = (a["id"], b["id"]) if a["name"] == b["name"] else (a["name"], b["name"])
+    return f"`{old}` → `{new}`: {labels_between(a, b)}"
+
+
 def labels_between(a: Header, b: Header) -> str:
     """Both sides' labels, each once where it is the same. One name for two hashes gets the hashes too."""
 

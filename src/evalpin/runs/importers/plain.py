@@ -127,7 +127,7 @@ def _trial(entry: dict[str, Any], column: str, bars: Thresholds, where: str) -> 
     if other or error:
         trial = Trial(outcome=other or "error", error=error)
     elif passed is not None:
-        trial = Trial(outcome=verdict(passed), graders={"passed": Grade(verdict(passed), None, score)})
+        trial = Trial(outcome=verdict(passed), graders={"verdict": Grade(verdict(passed), None, score)})
     else:
         trial = graded({} if column else {"score": bars.grade("score", score, None, where)})
     output = entry.get("output")
