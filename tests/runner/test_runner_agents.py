@@ -450,3 +450,26 @@ def test_an_internal_error_is_undecided_and_the_run_can_be_resumed(lab):
     assert "evalpin run --resume" in said
     assert lab.run("--resume")["score"] == 1
     assert len(lab.logged()) == 3
+
+
+def test_any_object_with_an_output_is_an_answer(lab):
+    lab.agent("""
+        import collections, dataclasses, types
+        def respond(text):
+            fields = ["output", "state"]
+            kinds = {
+                "tuple": collections.namedtuple("Result", fields),
+                "data": dataclasses.make_dataclass("Result", fields, namespace={"cost": lambda self: 1}),
+                "plain": types.SimpleNamespace,
+            }
+            return kinds[text](output=text.upper(), state=object())
+    """)
+    lab.cases("tuple", "data", "plain")
+    assert lab.outcomes() == {"tuple": "pass", "data": "pass", "plain": "pass"}
+
+
+@posix
+def test_a_name_that_is_not_utf8_loses_no_run(lab):
+    lab.agent("def respond(text): return text.upper()")
+    lab.cases("a")
+    assert lab.run("--name", "caf\udce9")["name"] == "caf?"

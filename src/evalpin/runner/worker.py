@@ -164,9 +164,12 @@ def _returned(value: object) -> tuple[str, object]:
         return "value", value
     import json
 
+    # The rest, such as an SDK's own response, is never read and need not be JSON.
     if isinstance(value, dict) and "output" in value:
-        # The rest, such as an SDK's own response, is never read and need not be JSON.
         value = {key: value[key] for key in _ANSWER_KEYS if key in value}
+    elif hasattr(value, "output"):
+        found = ((key, getattr(value, key, None)) for key in _ANSWER_KEYS)
+        value = {key: held for key, held in found if key == "output" or not (held is None or callable(held))}
     return "json", json.dumps(value, default=_as_json, allow_nan=False)
 
 

@@ -55,7 +55,8 @@ def describe_run(
     return {
         "format": 1,
         "id": run_id,
-        "name": name,
+        # A command line may hold bytes that are not UTF-8, which would fail the record after the last call.
+        "name": name.encode(errors="replace").decode(),
         "created": now(),
         "evalpin": __version__,
         "source": source,
