@@ -18,7 +18,7 @@ from evalpin.pins.drift import Changes, changes, listed
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Bench, Controls
 from evalpin.runner.plan import Plan
-from evalpin.runner.run import default_trials, rehearse
+from evalpin.runner.run import rehearse
 from evalpin.runner.trials import Estimate
 from evalpin.runs.record import IMPORTED, JUDGE, Record
 from evalpin.runs.store import Run, loose_thresholds
@@ -76,7 +76,7 @@ def pairing_plan(side: Suite, sides: tuple[Side, Side], trials: int | None) -> P
         return Plan(side.snapshot.name, trials, private=True)
     return Plan(
         side.snapshot.name,
-        trials or max(default_trials(suite) for suite in sides if isinstance(suite, Suite)),
+        trials or max(suite.trials for suite in sides if isinstance(suite, Suite)),
         private=True,
     )
 

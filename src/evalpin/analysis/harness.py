@@ -12,7 +12,7 @@ from evalpin.runner.bench import Bench, Controls
 from evalpin.runner.harness import TRIALS, run_harness, takes
 from evalpin.runner.limits import Capped, Meter
 from evalpin.runner.plan import Plan, pick_cases
-from evalpin.runner.run import REHEARSAL, default_trials
+from evalpin.runner.run import REHEARSAL
 from evalpin.runs.record import PASS, SKIP, Record, Selection
 from evalpin.runs.recording import OVERALL, Trials, join_cases, make_record
 from evalpin.runs.scores import Graded
@@ -32,7 +32,7 @@ def _wanted(suite: Suite, plan: Plan) -> Mapping[str, int]:
     """The fewest trials of each case that was asked for."""
     if plan.assignments is not None:
         return {name: assignment.trials for name, assignment in plan.assignments.items()}
-    return dict.fromkeys(pick_cases(suite, plan.pick), plan.trials or default_trials(suite))
+    return dict.fromkeys(pick_cases(suite, plan.pick), plan.trials or suite.trials)
 
 
 def _selection(suite: Suite, plan: Plan, wanted: Mapping[str, int]) -> Selection:

@@ -9,7 +9,7 @@ from evalpin.gates.applying import Application, scope_steps
 from evalpin.gates.bar import Terms, terms_of, under_base, weakening_findings
 from evalpin.gates.results import Applied, Finding, GateResult
 from evalpin.gates.stages import GATES, LAST_RELEASE, PULL_REQUEST, Stage, find_stage, load_gates, stage_key
-from evalpin.gates.steps import assignments, step_error, suite_facts, suite_panel, suite_trials
+from evalpin.gates.steps import assignments, step_error, suite_facts, suite_panel
 from evalpin.gates.verify import BAD_GATES, Verification, verify_suite
 from evalpin.gates.weakening import Alteration
 from evalpin.git.project import Project
@@ -163,9 +163,9 @@ class _Gate:
         own, panel = suite_facts(suite), suite_panel(suite)
         facts, _ = under_base(own, terms.base)
         scoped, _ = scope_steps(stage, terms, facts, panel)
-        trials = suite_trials(suite)
+        trials = suite.trials
         if terms.base and terms.base.suite and any(each.kind == "trials_lowered" for each in terms.pending):
-            trials = suite_trials(terms.base.suite)
+            trials = terms.base.suite.trials
         wanted = assignments(scoped, facts, panel, trials)
         if not (wanted := {name: each for name, each in wanted.items() if name in own}):
             raise Undecided(f"no step of {terms.bar.source} fits the suite any more", terms.hint)

@@ -17,7 +17,6 @@ from evalpin.gates.steps import (
     step_trials,
     suite_facts,
     suite_panel,
-    suite_trials,
 )
 from evalpin.gates.wording import rate_words
 from evalpin.pins.agent import AgentCode
@@ -85,7 +84,7 @@ class RuleNoise(NamedTuple):
 class Audit:
     def __init__(self, suite: Suite) -> None:
         self.suite, self.facts, self.panel = suite, suite_facts(suite), suite_panel(suite)
-        self.default_trials = suite_trials(suite)
+        self.default_trials = suite.trials
         self.excused = {name for name, case in self.facts.items() if case.excused_until >= day()}
         self.digests = suite.index.digests()
         self.read = cache(self._read)

@@ -14,7 +14,6 @@ from evalpin.gates.results import Applied, Finding, StepResult
 from evalpin.gates.review import evidence_of
 from evalpin.gates.signoffs import load_signoffs
 from evalpin.gates.stages import NIGHTLY, Stage, Verdict, report_step
-from evalpin.gates.steps import suite_trials
 from evalpin.pins.agent import AgentCode, agent_pin
 from evalpin.pins.suite import Suite
 from evalpin.runner.bench import Bench, Controls
@@ -73,7 +72,7 @@ class Requirements:
         """A bar that was lowered after the run does not turn it green."""
         terms = self.terms
         stage, then = terms.bar.gates[NIGHTLY], self._ran_under(run.record)
-        if then and any(lowered_gates({NIGHTLY: then}, {NIGHTLY: stage}, (suite_trials(self.suite),) * 2)):
+        if then and any(lowered_gates({NIGHTLY: then}, {NIGHTLY: stage}, (self.suite.trials,) * 2)):
             kept = [
                 {**step, "name": f"{step['name']} (when it ran)", "artifact": None}
                 for step in then["steps"]

@@ -227,10 +227,6 @@ def unmatched(step: Step, rule: Rule) -> EvalpinError:
     )
 
 
-def suite_trials(suite: Suite) -> int:
-    return suite.config.get("run", {}).get("trials", 1)
-
-
 def step_trials(step: Step, default: int) -> int:
     return step["trials"] or max([default, *(rule["k"] for rule in step["rules"])])
 

@@ -9,7 +9,7 @@ from evalpin.calibration.labels import bars, read_labels
 from evalpin.errors import EvalpinError
 from evalpin.gates.lowering import lowered_gates
 from evalpin.gates.stages import LAST_RELEASE, Gates, load_gates
-from evalpin.gates.steps import Facts, suite_facts, suite_trials
+from evalpin.gates.steps import Facts, suite_facts
 from evalpin.git.snapshot import Snapshot
 from evalpin.pins.diff import renames
 from evalpin.pins.digests import digest
@@ -62,12 +62,12 @@ def alterations(base: Suite, suite: Suite) -> list[Alteration]:
 
 
 def gate_alterations(before: Gates, after: Gates, base: Suite, suite: Suite) -> list[Alteration]:
-    defaults = suite_trials(base), suite_trials(suite)
+    defaults = base.trials, suite.trials
     return [Alteration("gate_lowered", *found) for found in lowered_gates(before, after, defaults)]
 
 
 def _trials(base: Suite, suite: Suite) -> Iterator[Alteration]:
-    before, after = suite_trials(base), suite_trials(suite)
+    before, after = base.trials, suite.trials
     if after < before:
         words = f"the default number of trials went from {before} to {after}"
         yield Alteration("trials_lowered", "trials", words, str(after))

@@ -57,6 +57,11 @@ class Suite:
     def pins(self) -> SuitePins:
         return self.summary["pins"]
 
+    @property
+    def trials(self) -> int:
+        """For each case, unless a command or a gate says otherwise."""
+        return self.config.get("run", {}).get("trials", 1)
+
     @cached_property
     def index(self) -> "CaseIndex":
         from evalpin.pins.case_index import CaseIndex

@@ -184,7 +184,7 @@ def _gaps(summary: RunSummary, reasons: Reasons) -> Document:
     """Trials that ended without a verdict, each kind with its first cause."""
     meanings = {
         ERROR: "crashed or timed out, and count as failures",
-        UNGRADED: "got no verdict from a judge, and are left out",
+        UNGRADED: "got no verdict from a grader, and are left out",
         MISSING: "got no answer, and are left out",
     }
     items: list[Text] = []

@@ -17,7 +17,6 @@ from evalpin.runner.checks import named_checks
 from evalpin.runner.limits import Capped, Halted, OutOfTime
 from evalpin.runner.plan import Assignment, Plan
 from evalpin.runner.schedule import Schedule, assignments_of
-from evalpin.runner.schedule import default_trials as default_trials
 from evalpin.runner.trials import Estimate, Measured, Source, measure, measure_stored
 from evalpin.runs.journal import Busy, Started, claim, note_end, note_start
 from evalpin.runs.ledger import Ledger, answer_key

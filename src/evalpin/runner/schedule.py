@@ -15,15 +15,11 @@ from evalpin.runs.stamp import case_result
 MAX_TRIALS = 10_000_000
 
 
-def default_trials(suite: Suite) -> int:
-    return suite.config.get("run", {}).get("trials", 1)
-
-
 def assignments_of(suite: Suite, plan: Plan) -> Mapping[str, Assignment]:
     """Of all shards."""
     if plan.assignments is not None:
         return plan.assignments
-    return dict.fromkeys(pick_cases(suite, plan.pick), Assignment(plan.trials or default_trials(suite)))
+    return dict.fromkeys(pick_cases(suite, plan.pick), Assignment(plan.trials or suite.trials))
 
 
 class Schedule:
