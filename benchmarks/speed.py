@@ -35,7 +35,8 @@ def measure(work: Path, parts: list[str], rounds: int) -> None:
     from peers import SUITES, Peers
 
     print(
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}; medians of {rounds}"
+        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, "
+        f"Python {platform.python_version()}; medians of {rounds}"
     )
     inputs = work / "inputs"
     if set(parts) - {"commands", "shapes"}:

@@ -45,7 +45,7 @@ class Repo:
     def rows(self, path, rows):
         return self.write(path, "".join(json.dumps(row) + "\n" for row in rows))
 
-    def call(self, *command, status=0, env=None):
+    def call(self, *command, status=0, env=None, faulty=False):
         """Run a program here. `status=None` accepts any exit status."""
         done = subprocess.run(
             list(map(str, command)),
@@ -57,6 +57,8 @@ class Repo:
             timeout=600,
         )
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+        # It exits 3, as an honest "undecided" does.
+        assert ("internal error" in done.stderr) == faulty, done.stderr
         assert status in (None, done.returncode), (
             f"{command} exited {done.returncode}\n{done.stdout}\n{done.stderr}"
         )

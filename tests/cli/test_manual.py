@@ -96,7 +96,7 @@ def test_the_commands_of_a_page_work(demo, tmp_path, page):
 def test_a_page_names_only_real_commands_flags_and_files(page):
     text = page.read_text("utf-8")
     quoted = re.findall(r"`(evalpin [a-z][^`]*)`", text)
-    for line in [*quoted, *(part.strip() for line in shell_lines(page) for part in line.split("&&"))]:
+    for line in [*quoted, *(part.strip() for whole in shell_lines(page) for part in whole.split("&&"))]:
         words = shlex.split(line, comments=True)
         if words[0] == "evalpin":
             flags = {parameter.flag for parameter in parameters(load(words[1]))}
