@@ -445,7 +445,7 @@ def test_an_internal_error_is_undecided_and_the_run_can_be_resumed(lab):
     lab.agent("def respond(text):\n    log(text)\n    return text.upper()")
     lab.numbered(3)
     broken = "import evalpin.runner.run as run, evalpin.cli.main as cli; run.save_run = lambda *_: 1 / 0; cli.main()"
-    said = lab.repo.call(sys.executable, "-c", broken, "run", status=3).stderr
+    said = lab.repo.call(sys.executable, "-c", broken, "run", status=3, faulty=True).stderr
     assert "ZeroDivisionError" in said
     assert "evalpin run --resume" in said
     assert lab.run("--resume")["score"] == 1
