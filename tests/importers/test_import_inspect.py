@@ -27,7 +27,7 @@ def test_header_and_trials(tmp_path):
         (1, "fail", None, None),
     ]
     assert (found.commit, found.dirty, found.expected_trials, found.aborted) == ("abc1234", True, 2, False)
-    assert (found.models, found.tool_version) == (["mock/m"], "0.3.1")
+    assert found.models == ["mock/m"]
     assert found.created == datetime(2026, 5, 1, 8, tzinfo=UTC)
     assert (found.trials[0].output, found.trials[0].graders["match"].reason) == ("hello", "why")
 

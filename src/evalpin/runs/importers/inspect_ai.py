@@ -90,7 +90,6 @@ def _read(log: Any, samples: Iterable[Any], path: str, options: Options, bars: T
         dirty=as_truth(revision.get("dirty")),
         created=moment(spec.get("created")),
         models=sorted(models),
-        tool_version=words((spec.get("packages") or {}).get("inspect_ai")),
         left_out=left_out,
     )
 

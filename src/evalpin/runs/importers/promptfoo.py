@@ -34,7 +34,6 @@ def read_json(document: Any, path: str, options: Options, bars: Thresholds) -> R
     results.expected_trials = None if repeat is None or own else whole(repeat)
     results.aborted = len(entries) < sum(stats.get(key) or 0 for key in ("successes", "failures", "errors"))
     results.created = moment(about.get("evaluationCreatedAt") or run.get("timestamp"))
-    results.tool_version = words(about.get("promptfooVersion"))
     return results
 
 

@@ -61,7 +61,6 @@ class Results:
     dirty: bool | None = None
     created: datetime | None = None
     models: list[str] = field(default_factory=list)
-    tool_version: str | None = None
     thresholded: bool = False
     """Whether a threshold decided any verdict."""
     left_out: list[str] = field(default_factory=list)
