@@ -1,12 +1,14 @@
 """What a pin covers where files are linked, shared, ignored or not checked out."""
 
 import os
+import re
 import sys
 
 import pytest
 from support import CASES
 
 from evalpin.errors import EvalpinError
+from evalpin.git.project import Project
 from evalpin.git.stored import at_revision
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.agent import AgentCode
@@ -115,9 +117,70 @@ def test_a_sparse_checkout_does_not_lock_cases_away(project):
 
 
 def test_ignored_cases_are_named_when_there_are_no_others(repo):
-    repo.write(".gitignore", "*.jsonl\n")
+    repo.write(".gitignore", "evals/cases/\n")
     repo.rows(CASES, [{"input": "a"}])
-    assert f"git ignores {CASES}" in repo.evalpin("lock", status=2).stderr
+    assert f"`evals/cases/` makes git ignore {CASES}" in repo.evalpin("lock", status=2).stderr
+
+
+@pytest.mark.parametrize("folder", ["", "teams/[a] b/"])
+@pytest.mark.parametrize(
+    ("pattern", "path"),
+    [
+        ("*.yaml", "evals/cases/core/new.yaml"),
+        ("**/*.yaml", "evals/cases/core/new.yaml"),
+        ("data/", "evals/cases/data/new.yaml"),
+        ("data", "evals/cases/data/new.yaml"),
+        ("*.db", "evals/cases/core/fixtures/shop.db"),
+        ("*.log", "evals/fixtures/outage.log"),
+        ("*.md", "evals/rubrics/kind.md"),
+        ("*.md", "evals/judges/tone/prompt.md"),
+    ],
+)
+def test_a_general_ignore_rule_hides_no_part_of_the_suite(repo, folder, pattern, path):
+    def suite():
+        return Suite(WorkTree(Project(repo.root / folder)))
+
+    repo.rows(folder + CASES, [{"input": "a"}])
+    before = suite().pins
+    repo.write(".gitignore", f"# Data\n{pattern}\n")
+    repo.write(folder + path, "- {id: new, input: b}\n")
+    with pytest.raises(EvalpinError) as refusal:
+        _ = suite().pins
+    assert refusal.value.message.startswith(f".gitignore:2: `{pattern}` makes git ignore {path},")
+
+    keep, leave_out = re.findall("`(.*?)`", refusal.value.hint)
+    repo.write(folder + "evals/.gitignore", keep)
+    assert path in suite().layout.paths
+    repo.write(folder + "evals/.gitignore", leave_out)
+    assert suite().pins == before
+
+
+@pytest.mark.parametrize(
+    ("pattern", "path"),
+    [
+        ("*.local.yaml", "evals/cases/core/mine.local.yaml"),
+        ("scratch.yaml", "evals/cases/core/scratch.yaml"),
+        ("/evals/cases/drafts/", "evals/cases/drafts/new.yaml"),
+        ("*.bak", "evals/cases/core/new.yaml.bak"),
+        ("*.env", "evals/fixtures/.env"),
+        ("*.pyc", "evals/fixtures/__pycache__/a.pyc"),
+        ("*.log", "evals/judges/tone/debug.log"),
+    ],
+)
+def test_what_is_ignored_on_purpose_is_left_out(project, pattern, path):
+    project.write(".gitignore", pattern)
+    project.write(path, "- {id: new, input: b}\n")
+    project.evalpin("verify")
+
+
+def test_an_ignored_file_stops_a_run_and_no_commit(project):
+    project.evalpin("hooks", "install")
+    project.write(".gitignore", "*.yaml\n")
+    project.rows(CASES, [{"id": "c0", "input": "a", "checks": [{"equals": "A"}]}])
+    project.evalpin("lock")
+    project.write("evals/cases/core/new.yaml", "- {id: new, input: b}\n")
+    assert "makes git ignore" in project.evalpin("run", status=2).stderr
+    project.commit()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")

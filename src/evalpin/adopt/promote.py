@@ -20,7 +20,7 @@ from evalpin.errors import EvalpinError
 from evalpin.files.shapes import suggest
 from evalpin.files.text import as_text, check_size, decode, fold
 from evalpin.files.write import write_whole
-from evalpin.git.repository import run_git
+from evalpin.git.ignored import ignore_rules
 from evalpin.pins.suite import Suite
 from evalpin.suite.case_files import find_rows
 from evalpin.suite.case_parser import parse_cases
@@ -117,9 +117,7 @@ def _check_target(suite: Suite, path: str) -> None:
         )
     if not path.lower().endswith(CASE_SUFFIXES):
         raise EvalpinError(f"{path}: cases are not read from this kind of file", hint=ELSEWHERE)
-    # `check-ignore` takes no pathspec options.
-    asked = run_git(suite.project.root, "--no-literal-pathspecs", "check-ignore", "-q", "--", path)
-    if asked.returncode == 0:
+    if ignore_rules(suite.project, [path]):
         raise EvalpinError(
             f"git ignores {path}, so it would be no part of the suite", hint="name another file"
         )

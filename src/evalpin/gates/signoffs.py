@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NotRequired, TypedDict
 
 from evalpin.errors import EvalpinError
 from evalpin.files.shapes import Digest, check, check_format, limits
+from evalpin.git.ignored import ignore_rules
 from evalpin.git.project import Project
 from evalpin.git.repository import run_git
 from evalpin.git.snapshot import Snapshot
@@ -74,10 +75,9 @@ def write_signoff(project: Project, kind: Kind, by: str, signed: list[Signed], r
         signoff["reason"] = reason
     name = f"{SIGNOFFS}/{kind}/{date}-{os.urandom(4).hex()}.json"
     path = project.inside(name)
-    if not run_git(project.root, "--no-literal-pathspecs", "check-ignore", "-q", name).returncode:
+    if rule := ignore_rules(project, [name]).get(name):
         raise EvalpinError(
-            f"git ignores {name}, so no gate would see the sign-off",
-            hint=f"remove the pattern that `git check-ignore -v {name}` shows",
+            f"git ignores {name}, so no gate would see the sign-off", hint=f"narrow the rule at {rule}"
         )
     write_whole(path, json.dumps(signoff, indent=1) + "\n")
     return path

@@ -17,7 +17,7 @@ T = TypeVar("T")
 # A key is git's id for the bytes, behind one of these for what is not a plain file.
 LINK, SUBMODULE = "link:", "submodule:"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\n"
-_LITTER = r"(?:^|/)(?:__pycache__/|\.DS_Store$|Thumbs\.db$|\.ipynb_checkpoints/)|\.(?:pyc|evalpin-tmp)$"
+LITTER = r"(?:^|/)(?:__pycache__/|\.DS_Store$|Thumbs\.db$|\.ipynb_checkpoints/)|\.(?:pyc|evalpin-tmp)$"
 
 
 class Snapshot(ABC):
@@ -47,7 +47,7 @@ class Snapshot(ABC):
                 found = sorted(set(self._list(under)))
                 joined = "\n".join(found)
                 if any(mark in joined for mark in ("__", ".pyc", ".DS_", ".db", "-tmp", ".ipynb_")):
-                    found = [path for path in found if not re.search(_LITTER, path)]
+                    found = [path for path in found if not re.search(LITTER, path)]
             else:
                 # In sorted order, what is below a folder stands together; `0` is the character after `/`.
                 known = self._listed[wider]
@@ -55,6 +55,9 @@ class Snapshot(ABC):
                 found += known[bisect_left(known, folder) : bisect_left(known, under + "0")]
             self._listed[under] = found
         return self._listed[under]
+
+    def refuse_ignored(self, globs: Iterable[str], wanted: Callable[[str], object]) -> None:  # noqa: B027
+        """Refuse a wanted file of evals/ that is left out of `paths` by a rule which was not written for it."""
 
     def has(self, path: str) -> bool:
         return path in self.paths(path)

@@ -2,15 +2,17 @@
 
 import hashlib
 import os
+import re
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from evalpin.errors import EvalpinError
 from evalpin.files.text import check_size
+from evalpin.git.ignored import ignore_rules, ignored_files, is_aimed
 from evalpin.git.project import EVALS, Project
 from evalpin.git.repository import CHUNK, run_git, split_paths
-from evalpin.git.snapshot import LINK, SUBMODULE, Snapshot, blob_id
+from evalpin.git.snapshot import LINK, LITTER, SUBMODULE, Snapshot, blob_id
 
 # Mode, size, change times and inode. An edit that restores the modification time still moves ctime.
 Stamp = tuple[int, int, int, int, int]
@@ -62,6 +64,17 @@ class WorkTree(Snapshot):
                 raise EvalpinError(
                     f"{entry[2:]}: this sparse checkout leaves out a part of the suite",
                     hint=f"run `git sparse-checkout add {folder}` at the top of the repository",
+                )
+
+    def refuse_ignored(self, globs: Iterable[str], wanted: Callable[[str], object]) -> None:
+        found = ignored_files(self.project, globs)
+        hidden = [path for path in found if wanted(path) and not re.search(LITTER, path)]
+        for path, rule in ignore_rules(self.project, hidden).items() if hidden else ():
+            if not is_aimed(self.project, rule, path):
+                raise EvalpinError(
+                    f"{rule} makes git ignore {path}, so it would be missing from the suite",
+                    hint=f"in {EVALS}/.gitignore, write `!{rule.pattern}` to keep such files, "
+                    f"or `{rule.pattern}` to leave them out on purpose",
                 )
 
     def links(self, paths: Iterable[str]) -> list[str]:

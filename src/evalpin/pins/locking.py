@@ -7,8 +7,8 @@ from typing import NamedTuple
 from evalpin.errors import EvalpinError
 from evalpin.files.text import conflicted, decode
 from evalpin.files.write import write_whole
+from evalpin.git.ignored import ignore_rules, ignored_files
 from evalpin.git.project import Project
-from evalpin.git.repository import run_git, split_paths
 from evalpin.git.snapshot import blob_id, parsed_key
 from evalpin.pins.lock import LOCK, Lock, LockedJudge, file_entry, parse_lock, read_lock
 from evalpin.pins.suite import Suite
@@ -33,15 +33,11 @@ def lock_suite(suite: Suite) -> Locked:
         raise error
     if not summary["count"]:
         raise _no_cases(suite.project)
-    if not snapshot.has(LOCK) and (
-        rule := run_git(suite.project.root, "--no-literal-pathspecs", "check-ignore", "-v", LOCK).stdout
-    ):
-        place, _, pattern = rule.decode(errors="replace").partition("\t")[0].rpartition(":")
-        if not pattern.startswith("!"):
-            raise EvalpinError(
-                f"{place}: `{pattern}` makes git ignore {LOCK}, which must be committed",
-                hint="add the line `!**/evals/**/*.lock` to .gitignore, or narrow that rule",
-            )
+    if not snapshot.has(LOCK) and (rule := ignore_rules(suite.project, [LOCK]).get(LOCK)):
+        raise EvalpinError(
+            f"{rule} makes git ignore {LOCK}, which must be committed",
+            hint="add the line `!**/evals/**/*.lock` to .gitignore, or narrow that rule",
+        )
     text = snapshot.text(LOCK) if snapshot.has(LOCK) else ""
     present = None if conflicted(text) else read_lock(snapshot)
     parents = _parents(suite.project)
@@ -82,15 +78,13 @@ def lock_suite(suite: Suite) -> Locked:
 
 
 def _no_cases(project: Project) -> EvalpinError:
-    listing = run_git(
-        project.root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", CASES
-    )
-    for path in split_paths(listing.stdout):
-        if path.lower().endswith(CASE_SUFFIXES):
-            return EvalpinError(
-                f"the suite has no cases: git ignores {path}",
-                hint=f"narrow the rule that `git check-ignore -v {path}` shows",
-            )
+    hidden = [
+        path for path in ignored_files(project, [f"{CASES}/**"]) if path.lower().endswith(CASE_SUFFIXES)
+    ]
+    for path, rule in ignore_rules(project, hidden[:1]).items():
+        return EvalpinError(
+            f"the suite has no cases: {rule} makes git ignore {path}", hint="narrow that rule"
+        )
     return EvalpinError("the suite has no cases", hint="add a file such as evals/cases/golden/cases.yaml")
 
 

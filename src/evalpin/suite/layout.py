@@ -16,6 +16,14 @@ CASE_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv")
 _WRITTEN = r"evals/(?:runs/|reports/|signoffs/|judges/[^/]+/calibration[^/]*$|(?:pins\.lock|gates\.ya?ml|evalpin\.toml)$)"
 # What a wide setting such as `evals` or `**/*.json` would otherwise take for cases.
 _NO_CASES = _WRITTEN + "|evals/(?:judges|fixtures)/"
+# Where a file belongs to the suite by its place alone.
+_PLACES = (
+    f"{CASES}/**",
+    "evals/fixtures/**",
+    f"{RUBRICS}/**/*.md",
+    f"{JUDGES}/*/judge.toml",
+    f"{JUDGES}/*/prompt.md",
+)
 # The group of fixtures that serve every case.
 SHARED = "*"
 
@@ -37,6 +45,13 @@ class JudgeFiles(NamedTuple):
     @property
     def paths(self) -> list[str]:
         return [self.source, *self.code.values(), *([self.prompt] if self.prompt else [])]
+
+
+def _is_read(path: str) -> bool:
+    """Whether a file in one of the suite's places would count."""
+    if "/." in path:
+        return False
+    return not path.startswith(CASES + "/") or "/fixtures/" in path or path.lower().endswith(CASE_SUFFIXES)
 
 
 class Layout:
@@ -89,6 +104,7 @@ class Layout:
                     # It may stand for a folder of cases.
                     self.snapshot.refuse_links([path])
 
+        self.snapshot.refuse_ignored(_PLACES, _is_read)
         add(self.snapshot.paths(CASES), CASES, None)
         setting = self.config.get("cases", {}).get("paths", [])
         for group, patterns in setting.items() if isinstance(setting, dict) else [("", setting)]:

@@ -1,0 +1,51 @@
+"""Which of git's ignore rules hides a file."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from evalpin.git.project import EVALS, Project
+from evalpin.git.repository import run_git, split_paths
+
+
+class Rule(NamedTuple):
+    source: str
+    line: str
+    pattern: str
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}: `{self.pattern}`"
+
+
+def ignore_rules(project: Project, paths: Iterable[str]) -> dict[str, Rule]:
+    """The rule for each of these paths that git ignores. The files need not exist."""
+    asked = "".join(f"./{path}\0" for path in paths).encode(errors="surrogateescape")
+    # `check-ignore` takes no pathspec options, and with -v it also lists the rules that take a file back in.
+    done = run_git(project.root, "--no-literal-pathspecs", "check-ignore", "-v", "-z", "--stdin", stdin=asked)
+    fields = split_paths(done.stdout)
+    rules = {fields[at + 3][2:]: Rule(*fields[at : at + 3]) for at in range(0, len(fields), 4)}
+    return {path: rule for path, rule in rules.items() if not rule.pattern.startswith("!")}
+
+
+def ignored_files(project: Project, globs: Iterable[str]) -> list[str]:
+    listing = (
+        "--no-literal-pathspecs",
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--",
+    )
+    return split_paths(run_git(project.root, *listing, *(f":(glob){glob}" for glob in globs)).stdout)
+
+
+def is_aimed(project: Project, rule: Rule, path: str) -> bool:
+    """Whether a rule was written with this file of evals/ in mind, unlike a repository's `*.jsonl` or `data/`."""
+    if rule.source.startswith(f"{project.prefix}{EVALS}/") or f"{EVALS}/" in rule.pattern:
+        return True
+    from fnmatch import fnmatchcase
+
+    name = rule.pattern.rpartition("/")[2].lower()
+    by_kind = re.fullmatch(r"\*+(\.[^.]+)?", name)
+    return not by_kind and fnmatchcase(path.rpartition("/")[2].lower(), name)
