@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES
 
+from evalpin.files.json_text import canonical
 from evalpin.pins.agent import AgentCode, agent_pin
 from evalpin.pins.indexer import index_cases
 from evalpin.suite.case_parser import parse_cases
@@ -263,3 +264,8 @@ FROZEN_CASES = {
         "c08d5d72bfafd711bfa0203cf65fb7fe",
     ],
 }
+
+
+@given(values)
+def test_the_canonical_form_is_the_standard_librarys_json(value):
+    assert canonical(value) == json.dumps(value, sort_keys=True, ensure_ascii=False, separators=(",", ":"))

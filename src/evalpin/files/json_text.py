@@ -2,6 +2,7 @@
 
 import json
 import re
+from _json import make_encoder
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,9 +12,22 @@ from evalpin.errors import EvalpinError
 from evalpin.files.text import syntax_hint
 
 # The standard library's float text has been fixed since Python 3.1; faster encoders have changed theirs.
-canonical = json.JSONEncoder(
-    sort_keys=True, ensure_ascii=False, separators=(",", ":"), allow_nan=False, check_circular=False
-).encode
+# `json.dumps` would build this encoder anew for every value, which takes almost as long as encoding a case.
+_encode = make_encoder(
+    markers=None,
+    default=json.JSONEncoder().default,
+    encoder=json.encoder.encode_basestring,
+    indent=None,
+    key_separator=":",
+    item_separator=",",
+    sort_keys=True,
+    skipkeys=False,
+    allow_nan=False,
+)
+
+
+def canonical(value: object) -> str:
+    return "".join(_encode(value, 0))
 
 
 def parse_json(text: str, path: str, line: int = 1) -> Any:

@@ -24,7 +24,7 @@ def roll_up(kind: str, parts: Mapping[str, str]) -> str:
 
 
 def roll_up_lines(kind: str, lines: list[str]) -> str:
-    return digest(f"{kind}\n{''.join(sorted(lines))}")
+    return digest("".join([kind, "\n", *sorted(lines)]))
 
 
 def canonical_bytes(data: bytes) -> bytes:

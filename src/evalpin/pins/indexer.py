@@ -4,7 +4,7 @@ import marshal
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import sha256
 from typing import IO, Any
@@ -15,8 +15,9 @@ from evalpin.pins.digests import CASE_DIGITS, roll_up_lines
 from evalpin.suite.cases import Parsed
 from evalpin.suite.layout import Layout
 
-# A helper takes about as long to start as this much YAML takes to parse.
-_BYTES_A_PROCESS = 1 << 20
+# Work is counted in bytes of JSON. A helper takes about as long to start as this much takes to parse.
+_WORK_A_PROCESS = 4 << 20
+_WORK_A_YAML_BYTE = 4
 _BATCH_BYTES = 64 << 20
 _MOST_PROCESSES = 8
 # A file's bytes, path and group, and the [cases] settings.
@@ -59,17 +60,15 @@ def index_files(layout: Layout, paths: list[str]) -> Iterator[Entry]:
         )
         size += len(jobs[-1][0])
         if size >= _BATCH_BYTES or path == paths[-1]:
-            yield from _spread(
-                jobs, min(os.cpu_count() or 1, _MOST_PROCESSES, len(jobs), 1 + size // _BYTES_A_PROCESS)
-            )
+            yield from _spread(jobs)
             jobs, size = [], 0
 
 
-def _spread(jobs: list[Job], processes: int) -> list[Entry]:
+def _spread(jobs: list[Job]) -> list[Entry]:
     entries: dict[str, Entry] = {}
-    shares = [jobs[number::processes] for number in range(processes)]
+    shares = _shares(jobs)
     with ExitStack() as stack:
-        helpers = [_start(share, stack) for share in shares[1:]]
+        helpers = [_start(share, stack) for share in shares[1:] if share]
         entries |= _index_valid(shares[0])
         for process, output in helpers:
             if process.wait() == 0:
@@ -79,7 +78,20 @@ def _spread(jobs: list[Job], processes: int) -> list[Entry]:
     return [entries.get(job[1]) or _index(job) for job in jobs]
 
 
-def _index_valid(jobs: list[Job]) -> Iterator[tuple[str, Entry]]:
+def _shares(jobs: list[Job]) -> list[list[Job]]:
+    """The jobs of each process, so that all end together. The first is this one, which has a head start."""
+    work = [len(data) * (_WORK_A_YAML_BYTE if path.lower().endswith("ml") else 1) for data, path, *_ in jobs]
+    helpers = min((os.cpu_count() or 1) - 1, _MOST_PROCESSES - 1, sum(work) // _WORK_A_PROCESS)
+    loads = [0] + [_WORK_A_PROCESS] * helpers
+    shares: list[list[Job]] = [[] for _ in loads]
+    for job, amount in zip(jobs, work, strict=True):
+        least = loads.index(min(loads))
+        shares[least].append(job)
+        loads[least] += amount
+    return shares
+
+
+def _index_valid(jobs: Iterable[Job]) -> Iterator[tuple[str, Entry]]:
     try:
         for job in jobs:
             yield job[1], _index(job)
@@ -91,7 +103,8 @@ def _start(jobs: list[Job], stack: ExitStack) -> tuple[subprocess.Popen[bytes], 
     from tempfile import TemporaryFile
 
     given, output = (stack.enter_context(TemporaryFile()) for _ in range(2))  # noqa: SIM115
-    marshal.dump(jobs, given)
+    for job in (*jobs, None):
+        marshal.dump(job, given)
     given.seek(0)
     # Isolated: nothing is imported from the repository, whose code a hook must not run.
     command = [sys.executable, "-I", "-m", __name__]
@@ -106,4 +119,5 @@ if __name__ == "__main__":
     import gc
 
     gc.disable()
-    marshal.dump(dict(_index_valid(marshal.loads(sys.stdin.buffer.read()))), sys.stdout.buffer)
+    received = iter(lambda: marshal.load(sys.stdin.buffer), None)
+    marshal.dump(dict(_index_valid(received)), sys.stdout.buffer)

@@ -98,36 +98,39 @@ def _canonical_case(
     known: dict[str, Any], other: dict[str, Any], beside: dict[str, Any], group: str, where: Any, locate: Any
 ) -> Parsed:
     given = canonical(_given(known, other))
-    identifier = _text(known, "id").strip() if "id" in known else sha256(given.encode()).hexdigest()[:12]
+    identifier = (
+        _text(known["id"], "id").strip() if "id" in known else sha256(given.encode()).hexdigest()[:12]
+    )
     if not identifier or "\0" in identifier:
         raise FieldError("id", "the id is empty or holds a NUL", "give the case an id")
 
     grading: dict[str, Any] = {}
-    notes: dict[str, Any] = {"group": group} if group else {}
-    for field, value in known.items():
-        if field == "expectation":
-            grading[field] = value
-        elif field == "checks" and value != []:
-            grading[field] = check(_Structured, {field: tidy_checks(value)}, locate)["checks"]
-        elif field == "judges":
-            grading[field] = _names(value, field)
-        elif field == "skip" and as_truth(value) is not False:
-            grading[field] = as_truth(value) or _text(known, field)
-        elif field == "tags" and (tags := _names(value, field)):
-            notes[field] = tags
-        elif field == "critical" and _truth(value):
-            notes[field] = True
-        elif field == "trace_id" and (trace := _text(known, field).strip()):
-            notes[field] = trace
-        elif field == "description":
-            notes[field] = value
-        elif field == "known_failure":
-            failure = check(_Structured, {field: value}, locate)["known_failure"]
-            notes[field] = failure | {"until": _day(failure["until"])}
+    if "expectation" in known:
+        grading["expectation"] = known["expectation"]
+    if "checks" in known and known["checks"] != []:
+        grading |= check(_Structured, {"checks": tidy_checks(known["checks"])}, locate)
+    if "judges" in known:
+        grading["judges"] = _names(known["judges"], "judges")
+    if "skip" in known and (skip := as_truth(known["skip"])) is not False:
+        grading["skip"] = skip or _text(known["skip"], "skip")
     if other:
         grading["other"] = other
     if beside:
         grading["beside"] = beside
+
+    notes: dict[str, Any] = {"group": group} if group else {}
+    if "tags" in known and (tags := _names(known["tags"], "tags")):
+        notes["tags"] = tags
+    if "critical" in known and _truth(known["critical"]):
+        notes["critical"] = True
+    if "trace_id" in known and (trace := _text(known["trace_id"], "trace_id").strip()):
+        notes["trace_id"] = trace
+    if "description" in known:
+        notes["description"] = known["description"]
+    if "known_failure" in known:
+        failure = check(_Structured, {"known_failure": known["known_failure"]}, locate)["known_failure"]
+        notes["known_failure"] = failure | {"until": _day(failure["until"])}
+
     fixtures = (
         [_fixture(name) for name in _names(known["fixtures"], "fixtures")] if "fixtures" in known else []
     )
@@ -161,8 +164,8 @@ def _given(known: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     return {"fields": other}
 
 
-def _text(known: dict[str, Any], field: str) -> str:
-    text = as_text(known[field])
+def _text(value: Any, field: str) -> str:
+    text = value if type(value) is str else as_text(value)
     if text is None:
         raise FieldError(field, f"`{field}` must be text", "put it in quotes")
     return text
@@ -179,8 +182,8 @@ def _truth(value: Any) -> bool:
 
 def _names(value: Any, field: str) -> list[str]:
     if not isinstance(value, list):
-        value = [name.strip() for name in re.split("[,;\n]", _text({field: value}, field)) if name.strip()]
-    return [name if type(name) is str else _text({field: name}, field) for name in value]
+        value = [name.strip() for name in re.split("[,;\n]", _text(value, field)) if name.strip()]
+    return [name if type(name) is str else _text(name, field) for name in value]
 
 
 def _fixture(name: str) -> str:

@@ -50,13 +50,13 @@ def tidy_checks(written: Any) -> list[Any]:
             if kind in _TEXT_CHECKS:
                 if isinstance(argument, list) and kind != "equals":
                     argument = [as_text(item) for item in argument]
-                elif not isinstance(argument, list | dict):
+                elif not isinstance(argument, (str, list, dict)):
                     argument = as_text(argument)
                 if argument is None or (kind != "equals" and argument == ""):
                     raise FieldError("checks", f"`{kind}` needs text", "put the value in quotes")
                 if kind.endswith("regex") and isinstance(argument, str):
                     _compile(argument)
-            if (
+            elif (
                 kind in ("calls_tool", "never_calls")
                 and isinstance(argument, dict)
                 and "args" not in argument

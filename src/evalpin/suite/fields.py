@@ -62,7 +62,7 @@ class Fields:
         """A row's known fields under evalpin's names, without empty ones, and the rest as written."""
         names = tuple(row)
         taken, left = self._plans.get(names) or self._plans.setdefault(names, self._plan(names))
-        known, other = {}, {name: row[name] for name in left}
+        known, other = {}, {name: row[name] for name in left} if left else {}
         for field, name, deeper in taken:
             value = row[name]
             if deeper:
