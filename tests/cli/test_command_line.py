@@ -106,6 +106,21 @@ def test_users_text_cannot_drive_a_terminal_or_a_ci_runner():
     assert shown == "  : :error::x\\x1b[2J ::stop\n  # #[error]y\n"
 
 
+def test_a_name_that_crowds_a_table_gets_its_own_line():
+    table = [
+        Table(("rule", "fires"), [["golden: pass_rate < 95%", "1.0%"], ["vetoes", "10.0%"]], "lr", False)
+    ]
+    assert (
+        to_terminal(table, 32, colour=False) == f"  golden: pass_rate < 95%   1.0%\n  vetoes{'10.0%':>24}\n"
+    )
+    assert to_terminal(table, 31, colour=False).splitlines() == [
+        "  golden: pass_rate < 95%",
+        "       1.0%",
+        "  vetoes",
+        "      10.0%",
+    ]
+
+
 def test_reports_fit_80_columns_and_survive_an_ascii_locale(project):
     project.evalpin("run")
     project.replace(CASES, '"q1"', json.dumps("théière 茶 " * 9))

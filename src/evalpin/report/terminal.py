@@ -102,8 +102,14 @@ class _Page:
             rows.insert(0, [_spans(name, "dim") for name in table.header])
         sizes = [[sum(_cells(span.text) for span in cell) for cell in row] for row in rows]
         widths = [max(column) for column in zip(*sizes, strict=True)]
+        unwrapped = widths[:-1] if table.align[-1] == "l" else widths
+        # Where long names keep the columns from fitting side by side, each gets a line of its own.
+        stacked = sum(width + 2 for width in unwrapped if width) > self.width and widths[0] == max(unwrapped)
         for row, size in zip(rows, sizes, strict=True):
             line, used = "  ", 2
+            if stacked:
+                yield from self._wrap(row[0], "  ", "    ")
+                line, used, widths[0] = "      ", 6, 0
             for at, cell in enumerate(row):
                 gap = " " * (widths[at] - size[at])
                 if at == len(row) - 1 and table.align[at] == "l":
