@@ -166,7 +166,7 @@ class Peers:
         self.compare("`why`, 10,000 commits", Job(["evalpin", "why", "case-000000"], root), version, 5)
 
     def finish(self) -> None:
-        if os.name != "nt":
+        if self.memory and os.name != "nt":
             table("Peak memory", "work", "MB", "target")
             for name, used, target in self.memory:
                 row(name, f"{used:.0f}", target)

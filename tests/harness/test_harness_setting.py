@@ -180,6 +180,14 @@ def test_another_threshold_is_not_taken_for_noise(team):
     assert team.json("attribute")["effects"]["combined"]["covers"] == ["rerun", "judges"]
 
 
+def test_results_under_different_thresholds_are_not_merged(team):
+    parts = []
+    for cases, bar in (("ab", "0.5"), ("cde", "0.7")):
+        team.write("evals/reports/scores.csv", "case,score\n" + "".join(f"{name},0.6\n" for name in cases))
+        parts.append(team.json("record", "evals/reports/scores.csv", "--threshold", bar, status=3)["id"])
+    assert "different thresholds" in team.evalpin("merge", *parts, status=2).stderr
+
+
 @pytest.mark.parametrize("path", ["../out.jsonl", "/tmp/out.jsonl", ".git/config"])
 def test_results_outside_the_project_are_refused(team, path):
     team.replace("evals/evalpin.toml", 'results = "out.jsonl"', f'results = "{path}"')

@@ -101,6 +101,13 @@ def test_a_command_that_crashes_hangs_or_logs(lab):
     eventually(lambda: not alive(lab.logged()[0]))
 
 
+def test_an_answer_past_the_size_limit_costs_that_trial_only(lab):
+    lab.agent("def respond(text): return 'x' * (65 << 20) if text == 'huge' else text.upper()")
+    lab.cases("a", "huge", "z")
+    assert lab.outcomes("--jobs", 1) == {"a": "pass", "huge": "error", "z": "pass"}
+    assert "more than 64 MiB" in lab.repo.evalpin("show").stdout
+
+
 def test_a_command_that_prints_without_end_is_stopped(lab):
     lab.script("while True: os.write(1, b'x' * 1_000_000)", COMMAND)
     lab.cases("a")
