@@ -173,6 +173,56 @@ def test_what_is_ignored_on_purpose_is_left_out(project, pattern, path):
     project.evalpin("verify")
 
 
+def mapped_suite(repo, folder, setting):
+    repo.write(folder + "evals/evalpin.toml", f'[cases]\npaths = ["{setting}"]\n')
+    repo.write(folder + "data/[qa]/old.yaml", "- {id: old, input: a}\n")
+    repo.commit()
+    return lambda: Suite(WorkTree(Project(repo.root / folder)))
+
+
+@pytest.mark.parametrize("folder", ["", "teams/a/"])
+@pytest.mark.parametrize(
+    ("setting", "rules", "pattern", "path"),
+    [
+        ("data/[qa]", ".gitignore", "*.yaml", "data/[qa]/new.yaml"),
+        ("data/[qa]/", ".gitignore", "data/", "data/[qa]/new.yaml"),
+        ("data/[qa]/*.yaml", ".gitignore", "data/*", "data/[qa]/new.yaml"),
+        ("data/[qa]", "data/[qa]/.gitignore", "*", "data/[qa]/more/new.yaml"),
+        ("data/[qa]", ".gitignore", "*.db", "data/[qa]/fixtures/shop.db"),
+        ("**/*.yaml", ".gitignore", "*.yaml", "data/[qa]/new.yaml"),
+    ],
+)
+def test_a_general_ignore_rule_hides_no_mapped_case(repo, folder, setting, rules, pattern, path):
+    suite = mapped_suite(repo, folder, setting)
+    repo.write(folder + rules, pattern)
+    repo.write(folder + path, "- {id: new, input: b}\n")
+    with pytest.raises(EvalpinError, match=re.escape(f"`{pattern}` makes git ignore {path},")):
+        _ = suite().pins
+    repo.git("--literal-pathspecs", "add", "-f", folder + path)
+    assert path in suite().layout.paths
+
+
+@pytest.mark.parametrize("folder", ["", "teams/a/"])
+@pytest.mark.parametrize(
+    ("setting", "rules", "pattern", "path"),
+    [
+        ("data", ".gitignore", "results/", "data/results/out.json"),
+        ("data", ".gitignore", "data/results/*", "data/results/out.json"),
+        ("data", "data/results/.gitignore", "*", "data/results/out.json"),
+        ("data", ".gitignore", "*.local.yaml", "data/mine.local.yaml"),
+        ("data", ".gitignore", "*.log", "data/agent.log"),
+        ("data/**/*.yaml", ".gitignore", "*.json", "data/out.json"),
+        ("**/*.yaml", ".gitignore", "node_modules/", "node_modules/a/b.yaml"),
+    ],
+)
+def test_what_is_ignored_beside_mapped_cases_is_left_out(repo, folder, setting, rules, pattern, path):
+    suite = mapped_suite(repo, folder, setting)
+    before = suite().pins
+    repo.write(folder + rules, pattern)
+    repo.write(folder + path, "[]")
+    assert suite().pins == before
+
+
 def test_an_ignored_file_stops_a_run_and_no_commit(project):
     project.evalpin("hooks", "install")
     project.write(".gitignore", "*.yaml\n")

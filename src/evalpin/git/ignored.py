@@ -40,12 +40,27 @@ def ignored_files(project: Project, globs: Iterable[str]) -> list[str]:
     return split_paths(run_git(project.root, *listing, *(f":(glob){glob}" for glob in globs)).stdout)
 
 
-def is_aimed(project: Project, rule: Rule, path: str) -> bool:
-    """Whether a rule was written with this file of evals/ in mind, unlike a repository's `*.jsonl` or `data/`."""
+def is_aimed(project: Project, rule: Rule, path: str, folder: str | None = None) -> bool:
+    """Whether a rule was written with this file in mind, unlike a repository's `*.jsonl` or `data/`.
+
+    A `folder` that a setting names holds other things too, so a rule for one of its sub-folders counts as well.
+    """
     if rule.source.startswith(f"{project.prefix}{EVALS}/") or f"{EVALS}/" in rule.pattern:
         return True
     from fnmatch import fnmatchcase
 
-    name = rule.pattern.rpartition("/")[2].lower()
-    by_kind = re.fullmatch(r"\*+(\.[^.]+)?", name)
-    return not by_kind and fnmatchcase(path.rpartition("/")[2].lower(), name)
+    names, parts = rule.pattern.lower().split("/"), path.lower().split("/")
+    if folder is None:
+        names, parts = names[-1:], parts[-1:]
+    else:
+        top = project.prefix + (folder and folder + "/")
+        home = rule.source.removesuffix(".gitignore")
+        if len(home) > len(top) and (project.prefix + path).startswith(home):
+            return True
+        parts = parts[len(folder.split("/")) if folder else 0 :]
+    return any(
+        fnmatchcase(part, name)
+        for name in names
+        if not re.fullmatch(r"\*+(\.[^.]+)?", name)
+        for part in parts
+    )

@@ -56,8 +56,13 @@ class Snapshot(ABC):
             self._listed[under] = found
         return self._listed[under]
 
-    def refuse_ignored(self, globs: Iterable[str], wanted: Callable[[str], object]) -> None:  # noqa: B027
-        """Refuse a wanted file of evals/ that is left out of `paths` by a rule which was not written for it."""
+    def refuse_ignored(  # noqa: B027
+        self, globs: Iterable[str], wanted: Callable[[str], object], folder: str | None = None
+    ) -> None:
+        """Refuse a wanted file that is left out of `paths` by a rule which was not written for it.
+
+        `folder` is where a setting looks for cases; without it, the files are in the usual places of evals/.
+        """
 
     def has(self, path: str) -> bool:
         return path in self.paths(path)

@@ -66,15 +66,19 @@ class WorkTree(Snapshot):
                     hint=f"run `git sparse-checkout add {folder}` at the top of the repository",
                 )
 
-    def refuse_ignored(self, globs: Iterable[str], wanted: Callable[[str], object]) -> None:
+    def refuse_ignored(
+        self, globs: Iterable[str], wanted: Callable[[str], object], folder: str | None = None
+    ) -> None:
         found = ignored_files(self.project, globs)
         hidden = [path for path in found if wanted(path) and not re.search(LITTER, path)]
         for path, rule in ignore_rules(self.project, hidden).items() if hidden else ():
-            if not is_aimed(self.project, rule, path):
+            if not is_aimed(self.project, rule, path, folder):
                 raise EvalpinError(
                     f"{rule} makes git ignore {path}, so it would be missing from the suite",
                     hint=f"in {EVALS}/.gitignore, write `!{rule.pattern}` to keep such files, "
-                    f"or `{rule.pattern}` to leave them out on purpose",
+                    f"or `{rule.pattern}` to leave them out on purpose"
+                    if folder is None
+                    else "keep it with `git add -f`, or narrow `paths` under [cases] to leave it out",
                 )
 
     def links(self, paths: Iterable[str]) -> list[str]:

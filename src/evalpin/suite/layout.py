@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evalpin.errors import EvalpinError
 from evalpin.files.shapes import Trail
-from evalpin.git.snapshot import LINK, Snapshot, glob_base
+from evalpin.git.snapshot import LINK, Snapshot, glob_base, glob_matcher
 from evalpin.suite.settings import CONFIG, JudgeSettings, load_config, parse_judge_settings, setting_error
 
 CASES, JUDGES, RUBRICS, RUNS = "evals/cases", "evals/judges", "evals/rubrics", "evals/runs"
@@ -71,6 +71,16 @@ class Layout:
             "correct the path (it starts at the folder that holds evals/), and check that git does not ignore it",
         )
 
+    def _refuse_ignored_cases(self, pattern: str) -> None:
+        base, matches = glob_base(pattern), glob_matcher(pattern)
+
+        def is_read(path: str) -> bool:
+            inside = path[len(base) :].lstrip("/")
+            return bool(matches(path)) and not re.match(_NO_CASES, path) and _is_read(f"{CASES}/{inside}")
+
+        # Brackets are wild to git alone.
+        self.snapshot.refuse_ignored([posixpath.join(base.replace("[", "[[]"), "**")], is_read, base)
+
     @cached_property
     def _case_area(self) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
         files: dict[str, str] = {}
@@ -110,6 +120,8 @@ class Layout:
         for group, patterns in setting.items() if isinstance(setting, dict) else [("", setting)]:
             for pattern in patterns:
                 found = self.mapped(pattern, CONFIG, ("cases", "paths"))
+                if found != [pattern]:
+                    self._refuse_ignored_cases(pattern)
                 add([path for path in found if not re.match(_NO_CASES, path)], glob_base(pattern), group)
         for path in self.snapshot.paths("evals/fixtures"):
             add_fixture(SHARED, path.removeprefix("evals/fixtures/"), path)
