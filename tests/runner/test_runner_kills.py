@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -56,6 +57,10 @@ class Killer:
         self.reference = lab.repo.json(*command)
         self.seconds = time.monotonic() - started
 
+    def leftovers(self):
+        # Python tries the folder out with a file of eight random characters, and a kill can leave that behind.
+        return [name for name in os.listdir(self.lab.temp) if not re.fullmatch(r"\w{8}", name)]
+
     def finishes(self, *command):
         """Whether the command got to its end before its moment came. If not, all files must still open."""
         with self.lab.start(*command) as process:
@@ -67,9 +72,7 @@ class Killer:
                 assert process.returncode == 0, said
                 return True
         self.kills += 1
-        eventually(
-            lambda: not any(map(alive, set(self.lab.logged("pids")))) and not os.listdir(self.lab.temp)
-        )
+        eventually(lambda: not any(map(alive, set(self.lab.logged("pids")))) and not self.leftovers())
         (self.lab.logs / "pids").write_text("")
         root = self.lab.repo.root
         assert not list_runs(Project(root)).damaged
