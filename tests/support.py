@@ -82,9 +82,9 @@ class Repo:
         self.evalpin("lock")
         return self.commit(message)
 
-    def suite(self):
+    def suite(self, folder=""):
         """The work tree's suite, in this process."""
-        return Suite(WorkTree(Project(self.root)))
+        return Suite(WorkTree(Project(self.root / folder)))
 
     def agent(self, source, settings=""):
         """`agent.py` with a function `respond`."""

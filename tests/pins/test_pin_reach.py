@@ -8,7 +8,6 @@ import pytest
 from support import CASES
 
 from evalpin.errors import EvalpinError
-from evalpin.git.project import Project
 from evalpin.git.stored import at_revision
 from evalpin.git.worktree import WorkTree
 from evalpin.pins.agent import AgentCode
@@ -137,22 +136,19 @@ def test_ignored_cases_are_named_when_there_are_no_others(repo):
     ],
 )
 def test_a_general_ignore_rule_hides_no_part_of_the_suite(repo, folder, pattern, path):
-    def suite():
-        return Suite(WorkTree(Project(repo.root / folder)))
-
     repo.rows(folder + CASES, [{"input": "a"}])
-    before = suite().pins
+    before = repo.suite(folder).pins
     repo.write(".gitignore", f"# Data\n{pattern}\n")
     repo.write(folder + path, "- {id: new, input: b}\n")
     with pytest.raises(EvalpinError) as refusal:
-        _ = suite().pins
+        _ = repo.suite(folder).pins
     assert refusal.value.message.startswith(f".gitignore:2: `{pattern}` makes git ignore {path},")
 
     keep, leave_out = re.findall("`(.*?)`", refusal.value.hint)
     repo.write(folder + "evals/.gitignore", keep)
-    assert path in suite().layout.paths
+    assert path in repo.suite(folder).layout.paths
     repo.write(folder + "evals/.gitignore", leave_out)
-    assert suite().pins == before
+    assert repo.suite(folder).pins == before
 
 
 @pytest.mark.parametrize(
@@ -173,11 +169,10 @@ def test_what_is_ignored_on_purpose_is_left_out(project, pattern, path):
     project.evalpin("verify")
 
 
-def mapped_suite(repo, folder, setting):
+def map_cases(repo, folder, setting):
     repo.write(folder + "evals/evalpin.toml", f'[cases]\npaths = ["{setting}"]\n')
     repo.write(folder + "data/[qa]/old.yaml", "- {id: old, input: a}\n")
     repo.commit()
-    return lambda: Suite(WorkTree(Project(repo.root / folder)))
 
 
 @pytest.mark.parametrize("folder", ["", "teams/a/"])
@@ -193,13 +188,13 @@ def mapped_suite(repo, folder, setting):
     ],
 )
 def test_a_general_ignore_rule_hides_no_mapped_case(repo, folder, setting, rules, pattern, path):
-    suite = mapped_suite(repo, folder, setting)
+    map_cases(repo, folder, setting)
     repo.write(folder + rules, pattern)
     repo.write(folder + path, "- {id: new, input: b}\n")
     with pytest.raises(EvalpinError, match=re.escape(f"`{pattern}` makes git ignore {path},")):
-        _ = suite().pins
+        _ = repo.suite(folder).pins
     repo.git("--literal-pathspecs", "add", "-f", folder + path)
-    assert path in suite().layout.paths
+    assert path in repo.suite(folder).layout.paths
 
 
 @pytest.mark.parametrize("folder", ["", "teams/a/"])
@@ -216,11 +211,11 @@ def test_a_general_ignore_rule_hides_no_mapped_case(repo, folder, setting, rules
     ],
 )
 def test_what_is_ignored_beside_mapped_cases_is_left_out(repo, folder, setting, rules, pattern, path):
-    suite = mapped_suite(repo, folder, setting)
-    before = suite().pins
+    map_cases(repo, folder, setting)
+    before = repo.suite(folder).pins
     repo.write(folder + rules, pattern)
     repo.write(folder + path, "[]")
-    assert suite().pins == before
+    assert repo.suite(folder).pins == before
 
 
 def test_an_ignored_file_stops_a_run_and_no_commit(project):
