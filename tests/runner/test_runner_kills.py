@@ -8,6 +8,7 @@ import subprocess
 import time
 import tomllib
 from collections import Counter
+from contextlib import suppress
 from random import Random
 
 import pytest
@@ -49,6 +50,13 @@ def lab(repo, monkeypatch):
     return lab
 
 
+def is_probe(path):
+    """Python tries the temporary folder out with such a file, and a kill can leave it behind."""
+    with suppress(OSError):
+        return re.fullmatch("[a-z0-9_]{8}", path.name) and path.read_bytes() in (b"", b"blat")
+    return False
+
+
 class Killer:
     def __init__(self, lab, seed, *command):
         self.lab, self.random, self.kills = lab, Random(seed), 0
@@ -58,8 +66,7 @@ class Killer:
         self.seconds = time.monotonic() - started
 
     def leftovers(self):
-        # Python tries the folder out with a file of eight random characters, and a kill can leave that behind.
-        return [name for name in os.listdir(self.lab.temp) if not re.fullmatch(r"\w{8}", name)]
+        return [path for path in self.lab.temp.iterdir() if not is_probe(path)]
 
     def finishes(self, *command):
         """Whether the command got to its end before its moment came. If not, all files must still open."""
