@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -98,7 +99,8 @@ def test_a_cluster_gives_the_local_record_though_its_client_and_a_worker_die(lab
     cluster.workers[int(lab.logged("waiting")[0])].kill()
     lab.flag("go")
     printed, said = client.communicate()
-    assert (client.returncode, said) == (0, "")
+    # The scheduler may wait 30 seconds for the dead worker, which is long enough for a line of progress.
+    assert (client.returncode, re.sub(r"(?m)^trials: \d+ of 24\n", "", said)) == (0, "")
     run = json.loads(printed)
     assert (run["outcomes"], run["pins"]) == (local["outcomes"], local["pins"])
     assert {int(line.split()[0]) for line in lab.logged()} == cluster.workers.keys()
