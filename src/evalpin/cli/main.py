@@ -68,4 +68,7 @@ def main() -> None:
     # Suites and records are many small values with no cycles; looking for some takes a third of the time.
     gc.set_threshold(100_000)
     words = sys.argv[1:]
-    sys.exit(guarded(lambda: _dispatch(words), as_json="--json" in words))
+    status = guarded(lambda: _dispatch(words), as_json="--json" in words)
+    # Spares the search for cycles that Python makes as it exits.
+    gc.freeze()
+    sys.exit(status)
