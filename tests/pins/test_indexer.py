@@ -1,10 +1,15 @@
-"""A suite large enough to be parsed by several processes."""
+"""A suite large enough to be read on several cores."""
 
 import os
+import subprocess
+import sys
+from itertools import islice
 
 import pytest
 
 from evalpin.errors import EvalpinError
+from evalpin.git.project import Project
+from evalpin.git.worktree import WorkTree
 from evalpin.pins import indexer
 
 PATHS = [f"evals/cases/core/{number}.jsonl" for number in range(8)]
@@ -23,11 +28,59 @@ def index(repo, monkeypatch, cores):
 
 
 def test_helpers_give_the_digests_of_one_process(large, monkeypatch):
-    alone, here, parse = index(large, monkeypatch, 1), [], indexer._index
+    alone, here, parse, start = index(large, monkeypatch, 1), [], indexer._index, indexer._start
+
+    def start_and_wait(*arguments):
+        helper = start(*arguments)
+        helper.process.wait()
+        return helper
+
+    assert index(large, monkeypatch, 3) == alone
+    monkeypatch.setattr(indexer, "_start", start_and_wait)
     monkeypatch.setattr(indexer, "_index", lambda job: here.append(job[1]) or parse(job))
     assert index(large, monkeypatch, 3) == alone
     # The work of a helper that failed would be done again here.
-    assert 0 < len(here) < len(PATHS)
+    assert here == PATHS[::3]
+
+
+@pytest.mark.parametrize(
+    ("program", "order"),
+    [
+        ("os.write(1, marshal.dumps({}))", "03674152"),
+        ("os.write(2, b'a warning'); os._exit(1)", "03612457"),
+    ],
+    ids=["claims nothing", "dies"],
+)
+def test_the_jobs_that_a_helper_leaves_are_done_here(large, monkeypatch, program, order):
+    alone, here, parse, popen = index(large, monkeypatch, 1), [], indexer._index, subprocess.Popen
+
+    def start(command, **options):
+        if indexer.__name__ not in command:
+            return popen(command, **options)
+        process = popen([sys.executable, "-c", f"import marshal, os; {program}"], **options)
+        process.wait()
+        return process
+
+    monkeypatch.setattr(subprocess, "Popen", start)
+    monkeypatch.setattr(indexer, "_index", lambda job: here.append(job[1]) or parse(job))
+    assert index(large, monkeypatch, 3) == alone
+    assert here == [PATHS[int(number)] for number in order]
+
+
+@pytest.mark.parametrize("taken", range(6))
+def test_the_two_ends_of_a_share_meet(tmp_path, taken):
+    with open(tmp_path / "tally", "wb") as tally:
+        front, back = (indexer._claimed(jobs, 5, tally.fileno()) for jobs in ("abcde", "edcba"))
+        first = "".join(islice(front, taken))
+        assert (first + "".join(back)[::-1], list(front)) == ("abcde", [])
+
+
+def test_large_files_get_gits_ids(repo):
+    paths = [f"data/{number}.bin" for number in range(3)]
+    for number, path in enumerate(paths):
+        repo.write(path, bytes([number]) * (12 << 20))
+    tree = WorkTree(Project(repo.root))
+    assert list(tree.keys(tree.paths("data")).values()) == repo.git("hash-object", *paths).split()
 
 
 @pytest.mark.parametrize("cores", [1, 3])

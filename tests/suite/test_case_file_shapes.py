@@ -5,6 +5,7 @@ import json
 import pytest
 
 from evalpin.errors import EvalpinError
+from evalpin.suite.case_parser import parse_cases
 
 PLAIN = '{"id": "a", "input": "one", "tags": ["x"]}\n{"id": "012", "input": "two", "tags": ["x"]}\n'
 SAME = {
@@ -81,6 +82,14 @@ def test_what_is_unclear_or_too_much_is_refused(repo, name, text, words):
     with pytest.raises(EvalpinError) as raised:
         _ = suite(repo, name, text).pins
     assert words in f"{raised.value} {raised.value.hint}"
+
+
+def test_a_file_holds_250_000_cases_and_no_more():
+    rows = [f'{{"id": {number}, "input": "q"}}\n' for number in range(250_001)]
+    cases = parse_cases("".join(rows[:-1]), "a.jsonl", "", {})
+    assert [case[0] for case in cases] == list(map(str, range(250_000)))
+    with pytest.raises(EvalpinError, match="over 250,000 cases"):
+        parse_cases("".join(rows), "a.jsonl", "", {})
 
 
 def test_text_beside_a_list_cannot_multiply_past_the_limit(repo):

@@ -18,6 +18,8 @@ from evalpin.git.snapshot import LINK, LITTER, SUBMODULE, Snapshot, blob_id
 Stamp = tuple[int, int, int, int, int]
 # A file this fresh could change again within one tick of its file system's clock.
 _SETTLED_NS = 2_000_000_000
+# Threads hash faster from this many bytes on, in all and in the average file.
+_THREADED_BYTES, _THREADED_FILE_BYTES = 32 << 20, 256 << 10
 _SUITE_FOLDERS = tuple(f"{EVALS}/{part}/" for part in ("cases", "fixtures", "judges", "rubrics"))
 
 
@@ -102,7 +104,7 @@ class WorkTree(Snapshot):
         entry = f"stamps:{part}:{self._root!a}"
         if part not in self._remembered:
             self._remembered[part] = self.project.cache.get([entry]).get(entry, {})
-        remembered, learnt = self._remembered[part], 0
+        remembered, learnt, unknown = self._remembered[part], 0, []
         for path in paths:
             stamp, known = self._stamps[path], remembered.get(path)
             if known and known[0] == stamp:
@@ -110,17 +112,28 @@ class WorkTree(Snapshot):
             elif stat.S_ISDIR(stamp[0]):
                 self._keys[path] = self._submodule(path)
             else:
-                self._keys[path] = self._hash(path, self._content(path))
-                if self._started - max(stamp[2:4]) > _SETTLED_NS:
-                    remembered[path] = stamp, self._keys[path]
-                    learnt += stamp[1] + 4096
+                unknown.append(path)
+        for path, key in zip(unknown, self._hash_each(unknown), strict=True):
+            self._keys[path], stamp = key, self._stamps[path]
+            if self._started - max(stamp[2:4]) > _SETTLED_NS:
+                remembered[path] = stamp, key
+                learnt += stamp[1] + 4096
         # Hashing a few small files again is cheaper than rewriting the table.
         if learnt > 100 * len(remembered) + (1 << 16):
             self.project.cache.put({entry: remembered})
 
-    def _hash(self, path: str, chunks: Iterable[bytes]) -> str:
+    def _hash_each(self, paths: list[str]) -> Iterable[str]:
+        size = sum(self._stamps[path][1] for path in paths)
+        if size < max(_THREADED_BYTES, len(paths) * _THREADED_FILE_BYTES):
+            return map(self._hash, paths)
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(self._hash, paths))
+
+    def _hash(self, path: str) -> str:
         mode, size = self._stamps[path][:2]
-        return (LINK if stat.S_ISLNK(mode) else "") + blob_id(size, chunks)
+        return (LINK if stat.S_ISLNK(mode) else "") + blob_id(size, self._content(path))
 
     def _submodule(self, path: str) -> str:
         folder = self.project.root / path

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from hashlib import sha256
-from typing import IO, Any
+from itertools import chain
+from typing import IO, Any, NamedTuple
 
 from evalpin.errors import EvalpinError
 from evalpin.files.text import decode
@@ -25,7 +26,13 @@ Job = tuple[bytes, str, str, Any]
 Entry = tuple[Any, ...]
 
 
-def index_cases(cases: list[Parsed]) -> Entry:
+class _Helper(NamedTuple):
+    process: subprocess.Popen[bytes]
+    output: IO[bytes]
+    unclaimed: Iterator[Job]
+
+
+def index_cases(cases: Iterable[Parsed]) -> Entry:
     """A `FileIndex`, as a plain tuple."""
     lines, fixtures, untraced = [], {}, []
     judges: dict[str, int] = {}
@@ -45,10 +52,10 @@ def index_cases(cases: list[Parsed]) -> Entry:
 
 
 def _index(job: Job) -> Entry:
-    from evalpin.suite.case_parser import parse_cases
+    from evalpin.suite.case_parser import each_case
 
     data, path, group, settings = job
-    return index_cases(parse_cases(decode(data, path), path, group, settings))
+    return index_cases(each_case(decode(data, path), path, group, settings))
 
 
 def index_files(layout: Layout, paths: list[str]) -> Iterator[Entry]:
@@ -65,30 +72,41 @@ def index_files(layout: Layout, paths: list[str]) -> Iterator[Entry]:
 
 
 def _spread(jobs: list[Job]) -> list[Entry]:
-    entries: dict[str, Entry] = {}
-    shares = _shares(jobs)
+    own, *shares = _shares(jobs)
     with ExitStack() as stack:
-        helpers = [_start(share, stack) for share in shares[1:] if share]
-        entries |= _index_valid(shares[0])
-        for process, output in helpers:
-            if process.wait() == 0:
-                output.seek(0)
-                entries |= marshal.loads(output.read())
+        helpers = [_start(share, stack) for share in shares if share]
+        # Helpers start late and cores differ in speed, so this process goes on with the far ends of their shares.
+        entries = dict(_index_valid(chain(own, *(helper.unclaimed for helper in helpers))))
+        for helper in helpers:
+            if helper.process.wait() == 0:
+                helper.output.seek(0)
+                entries |= marshal.loads(helper.output.read())
     # A faulty file is parsed again here, so that the first fault is the one reported on any number of cores.
     return [entries.get(job[1]) or _index(job) for job in jobs]
 
 
 def _shares(jobs: list[Job]) -> list[list[Job]]:
-    """The jobs of each process, so that all end together. The first is this one, which has a head start."""
+    """The jobs of each process, about equal in work."""
     work = [len(data) * (_WORK_A_YAML_BYTE if path.lower().endswith("ml") else 1) for data, path, *_ in jobs]
-    helpers = min((os.cpu_count() or 1) - 1, _MOST_PROCESSES - 1, sum(work) // _WORK_A_PROCESS)
-    loads = [0] + [_WORK_A_PROCESS] * helpers
+    loads = [0] * min(os.cpu_count() or 1, _MOST_PROCESSES, sum(work) // _WORK_A_PROCESS or 1)
     shares: list[list[Job]] = [[] for _ in loads]
     for job, amount in zip(jobs, work, strict=True):
         least = loads.index(min(loads))
         shares[least].append(job)
         loads[least] += amount
     return shares
+
+
+def _claimed(jobs: Iterable[Job], count: int, tally: int) -> Iterator[Job]:
+    """Jobs of a share, each claimed with a byte in the file `tally`, until all `count` are claimed from both ends.
+
+    A miscount only costs time: a job is done twice, or is left to the end of `_spread`.
+    """
+    for job in jobs:
+        os.write(tally, b".")
+        if os.fstat(tally).st_size > count:
+            return
+        yield job
 
 
 def _index_valid(jobs: Iterable[Job]) -> Iterator[tuple[str, Entry]]:
@@ -99,25 +117,29 @@ def _index_valid(jobs: Iterable[Job]) -> Iterator[tuple[str, Entry]]:
         return
 
 
-def _start(jobs: list[Job], stack: ExitStack) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+def _start(jobs: list[Job], stack: ExitStack) -> _Helper:
     from tempfile import TemporaryFile
 
-    given, output = (stack.enter_context(TemporaryFile()) for _ in range(2))  # noqa: SIM115
-    for job in (*jobs, None):
+    given, output, tally = (stack.enter_context(TemporaryFile()) for _ in range(3))  # noqa: SIM115
+    marshal.dump(len(jobs), given)
+    for job in jobs:
         marshal.dump(job, given)
     given.seek(0)
     # Isolated: nothing is imported from the repository, whose code a hook must not run.
     command = [sys.executable, "-I", "-m", __name__]
-    process = stack.enter_context(
-        subprocess.Popen(command, stdin=given, stdout=output, stderr=subprocess.DEVNULL)
-    )
+    # The three standard streams are the only files that a child inherits on every system.
+    process = stack.enter_context(subprocess.Popen(command, stdin=given, stdout=output, stderr=tally))
     stack.callback(process.kill)
-    return process, output
+    return _Helper(process, output, _claimed(reversed(jobs), len(jobs), tally.fileno()))
 
 
 if __name__ == "__main__":
     import gc
 
     gc.disable()
-    received = iter(lambda: marshal.load(sys.stdin.buffer), None)
-    marshal.dump(dict(_index_valid(received)), sys.stdout.buffer)
+    count = marshal.load(sys.stdin.buffer)
+    received = (marshal.load(sys.stdin.buffer) for _ in range(count))
+    marshal.dump(dict(_index_valid(_claimed(received, count, sys.stderr.fileno()))), sys.stdout.buffer)
+    sys.stdout.flush()
+    # The parent is waiting, and there is nothing to tidy.
+    os._exit(0)

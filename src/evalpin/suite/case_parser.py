@@ -3,6 +3,7 @@
 import json
 import posixpath
 import re
+from collections.abc import Iterator
 from datetime import date
 from functools import lru_cache
 from hashlib import sha256
@@ -13,13 +14,13 @@ from evalpin.errors import EvalpinError
 from evalpin.files.json_text import canonical
 from evalpin.files.shapes import Trail, check
 from evalpin.files.text import as_text, as_truth, fold
-from evalpin.suite.case_files import find_rows, place
+from evalpin.suite.case_files import Row, find_rows, place
 from evalpin.suite.cases import Parsed
 from evalpin.suite.check_shapes import Check, tidy_checks
 from evalpin.suite.fields import FieldError, Fields
 from evalpin.suite.settings import CaseSettings
 
-_MAX_CASES = 250_000
+_MAX_CASES, _UNCOUNTED = 250_000, 10_000
 _MAX_REPEATED = 128 << 20
 _SET_INPUT = 'add `input:`, or set `input = "FIELD"` under [cases] in evals/evalpin.toml'
 
@@ -41,20 +42,18 @@ def _fields(settings: str) -> Fields:
 
 
 def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> list[Parsed]:
+    return list(each_case(text, path, group, settings))
+
+
+def each_case(text: str, path: str, group: str, settings: CaseSettings) -> Iterator[Parsed]:
     fields = _fields(canonical(settings))
     cells = path.lower().endswith(".csv")
-    cases: list[Parsed] = []
     last, size, repeated = None, 0, 0
-    rows = list(islice(find_rows(text, path, fields), _MAX_CASES + 1))
-    if len(rows) > _MAX_CASES:
-        raise EvalpinError(
-            f"{path}: the file has over {_MAX_CASES:,} cases", hint="split it into smaller files"
-        )
 
     def locate(trail: Trail) -> str:
         return place(text, path, where, trail)
 
-    for where, row, name, beside in rows:
+    for where, row, name, beside in _within_limit(find_rows(text, path, fields), path):
         try:
             if not isinstance(row, dict):
                 raise FieldError("", "a case must be a mapping of fields", "write it as `- input: ...`")
@@ -73,12 +72,22 @@ def parse_cases(text: str, path: str, group: str, settings: CaseSettings) -> lis
             if name is not None:
                 other |= {"id": known["id"]} if known.get("id", name) != name else {}
                 known["id"] = name
-            cases.append(_canonical_case(known, other, beside, group, where, locate))
+            yield _canonical_case(known, other, beside, group, where, locate)
         except FieldError as error:
             raise EvalpinError(f"{locate((error.field,))}: {error.cause}", hint=error.hint) from None
         except ValueError:
             raise EvalpinError(f"{locate(())}: a number is too large for JSON", hint="quote it") from None
-    return cases
+
+
+def _within_limit(rows: Iterator[Row], path: str) -> Iterator[Row]:
+    """Rows are cheapest one at a time. Those of a huge file are counted first, so that it is refused quickly."""
+    yield from islice(rows, _UNCOUNTED)
+    rest = list(islice(rows, _MAX_CASES - _UNCOUNTED))
+    if next(rows, None):
+        raise EvalpinError(
+            f"{path}: the file has over {_MAX_CASES:,} cases", hint="split it into smaller files"
+        )
+    yield from rest
 
 
 def _read_cells(known: dict[str, Any]) -> None:
