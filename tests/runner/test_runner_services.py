@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from runner_support import PYTHON, Lab, alive, eventually
+from support import CASES
 
 
 @pytest.fixture
@@ -124,6 +125,17 @@ def test_a_trial_that_takes_the_started_service_down_costs_that_trial_only(lab, 
     lab.cases("a", fault, *"bcdefg")
     assert lab.outcomes("--timeout", 2) == dict.fromkeys("abcdefg", "pass") | {fault: "error"}
     eventually(lambda: not any(map(alive, lab.logged())), 10)
+
+
+def test_a_hang_in_a_late_turn_is_not_blamed_on_the_trial_behind_it(lab):
+    lab.script(SERVER % "HTTPServer", START)
+    # The short ones begin after the long ones and are answered before the hang.
+    turns = {"guilty": [*"abcdef", "hangs"], "innocent": [*"abcdefghijk"], "x": ["x"], "y": ["y"]}
+    rows = [
+        {"id": name, "turns": each, "checks": [{"equals": each[-1].upper()}]} for name, each in turns.items()
+    ]
+    lab.repo.rows(CASES, rows)
+    assert lab.outcomes("--timeout", 2, "--jobs", 3) == dict.fromkeys(turns, "pass") | {"guilty": "error"}
 
 
 def test_a_started_service_is_asked_to_stop(lab):

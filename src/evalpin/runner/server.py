@@ -82,8 +82,8 @@ class _Launch:
 class Server:
     """Trials share it. Those that were in flight when it went down are tried again one at a time."""
 
-    def __init__(self, settings: AgentSettings, workspace: Workspace) -> None:
-        self._settings, self._workspace = settings, workspace
+    def __init__(self, settings: AgentSettings, workspace: Workspace, timeout: float) -> None:
+        self._settings, self._workspace, self._timeout = settings, workspace, timeout
         self._launch: _Launch | None = None
         self._fault: EvalpinError | None = None
         self._turn = threading.Condition()
@@ -119,8 +119,9 @@ class Server:
             yield launch.url
             launch.answered = max(launch.answered, began)
         except (TimedOut, Unreachable) as fault:
-            # A service that has answered a later trial is not stuck.
-            down = launch.died() if isinstance(fault, Unreachable) else launch.answered < began
+            # A service is not stuck if it answered a trial that began while this request was already waiting.
+            sent = time.monotonic() - self._timeout
+            down = launch.died() if isinstance(fault, Unreachable) else launch.answered < sent
             with self._turn:
                 if launch is self._launch:
                     if not down:

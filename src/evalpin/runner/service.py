@@ -35,7 +35,7 @@ class Service:
         self.headers = {
             name: re.sub(VARIABLE, _variable, value) for name, value in settings.get("headers", {}).items()
         }
-        self._server = Server(settings, workspace) if "start" in settings else None
+        self._server = Server(settings, workspace, timeout) if "start" in settings else None
         local = urlsplit(settings["url"]).hostname in ("localhost", "127.0.0.1", "::1")
         self._opener = urllib.request.build_opener(
             _NoRedirects, urllib.request.ProxyHandler({} if local else None)
