@@ -8,8 +8,6 @@ from itertools import islice
 import pytest
 
 from evalpin.errors import EvalpinError
-from evalpin.git.project import Project
-from evalpin.git.worktree import WorkTree
 from evalpin.pins import indexer
 
 PATHS = [f"evals/cases/core/{number}.jsonl" for number in range(8)]
@@ -27,8 +25,15 @@ def index(repo, monkeypatch, cores):
     return list(indexer.index_files(repo.suite().layout, PATHS))
 
 
+def parsed_here(monkeypatch):
+    """The paths that this process parses from now on, in order."""
+    paths, parse = [], indexer._index
+    monkeypatch.setattr(indexer, "_index", lambda job: paths.append(job[1]) or parse(job))
+    return paths
+
+
 def test_helpers_give_the_digests_of_one_process(large, monkeypatch):
-    alone, here, parse, start = index(large, monkeypatch, 1), [], indexer._index, indexer._start
+    alone, start = index(large, monkeypatch, 1), indexer._start
 
     def start_and_wait(*arguments):
         helper = start(*arguments)
@@ -37,7 +42,7 @@ def test_helpers_give_the_digests_of_one_process(large, monkeypatch):
 
     assert index(large, monkeypatch, 3) == alone
     monkeypatch.setattr(indexer, "_start", start_and_wait)
-    monkeypatch.setattr(indexer, "_index", lambda job: here.append(job[1]) or parse(job))
+    here = parsed_here(monkeypatch)
     assert index(large, monkeypatch, 3) == alone
     # The work of a helper that failed would be done again here.
     assert here == PATHS[::3]
@@ -52,7 +57,7 @@ def test_helpers_give_the_digests_of_one_process(large, monkeypatch):
     ids=["claims nothing", "dies"],
 )
 def test_the_jobs_that_a_helper_leaves_are_done_here(large, monkeypatch, program, order):
-    alone, here, parse, popen = index(large, monkeypatch, 1), [], indexer._index, subprocess.Popen
+    alone, popen = index(large, monkeypatch, 1), subprocess.Popen
 
     def start(command, **options):
         if indexer.__name__ not in command:
@@ -62,7 +67,7 @@ def test_the_jobs_that_a_helper_leaves_are_done_here(large, monkeypatch, program
         return process
 
     monkeypatch.setattr(subprocess, "Popen", start)
-    monkeypatch.setattr(indexer, "_index", lambda job: here.append(job[1]) or parse(job))
+    here = parsed_here(monkeypatch)
     assert index(large, monkeypatch, 3) == alone
     assert here == [PATHS[int(number)] for number in order]
 
@@ -79,7 +84,7 @@ def test_large_files_get_gits_ids(repo):
     paths = [f"data/{number}.bin" for number in range(3)]
     for number, path in enumerate(paths):
         repo.write(path, bytes([number]) * (12 << 20))
-    tree = WorkTree(Project(repo.root))
+    tree = repo.suite().snapshot
     assert list(tree.keys(tree.paths("data")).values()) == repo.git("hash-object", *paths).split()
 
 

@@ -50,7 +50,8 @@ def _parse(data: bytes, path: str, line: int) -> Any:
 
 def parse_lines(text: str, path: str) -> Iterator[tuple[int, Any]]:
     """The values of a JSON Lines text, each with its line."""
-    # `splitlines` would also split at U+2028, which JSON strings may hold.
+    # `splitlines` would also split at U+2028, which JSON strings may hold. Bytes split faster than text,
+    # but only text knows a line of non-breaking spaces for blank.
     for number, line in enumerate(BytesIO(text.encode()), 1):
         if not line.decode().isspace():
             yield number, _parse(line.rstrip(b"\n"), path, number)
